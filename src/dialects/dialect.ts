@@ -1,0 +1,63 @@
+import type { CallError } from "../trace/errors.ts";
+import type { ChatRequest, DialectName, Reply, ReplyDelta } from "../trace/exchange.ts";
+import type { JsonObject } from "../trace/json.ts";
+import type { Message } from "../trace/message.ts";
+
+/** A request as it came over the wire. */
+export interface WireRequest {
+  request: ChatRequest;
+  stream: boolean;
+  /**
+   * Fields that would change the reply and have no place in `request`, by wire name.
+   * Only a relay in the same dialect can honour them; any other engine refuses them.
+   */
+  untranslated: string[];
+  text: string;
+  body: JsonObject;
+}
+
+/** The stored conversation that ends with this reply, for `previous_response_id` and item references. */
+export type FindHistory = (replyId: string) => Message[] | undefined;
+
+/** Turns one reply into server-sent events. Each method returns whole frames, or nothing. */
+export interface StreamWriter {
+  start(): string;
+  delta(delta: ReplyDelta): string;
+  /** Valid at any point after `start`, and changes nothing in the reply. */
+  keepAlive(): string;
+  /** Ends with the dialect's terminal event. */
+  end(reply: Reply): string;
+  error(error: CallError): string;
+}
+
+/** Reads a provider's server-sent events. It throws a `CallError` on an error event. */
+export interface StreamReader {
+  read(event: { event?: string | undefined; data: string }): ReplyDelta[];
+  /** Set by the terminal event. A stream that ends without it has failed. */
+  readonly reply: Reply | undefined;
+}
+
+/** A wire format, in both directions: as a server for agents, and as a client of providers. */
+export interface Dialect {
+  readonly name: DialectName;
+  /** Below `/v1`, such as `/chat/completions`. */
+  readonly path: string;
+  /** What the ids of our replies start with. */
+  readonly idPrefix: string;
+
+  /** Throws a `CallError` that names the field at fault. */
+  readRequest(text: string, findHistory: FindHistory): WireRequest;
+  writeReply(wire: WireRequest, reply: Reply): string;
+  streamWriter(wire: WireRequest, head: Pick<Reply, "id" | "model">): StreamWriter;
+  writeError(error: CallError): string;
+
+  /** Throws a `CallError` that names any setting or content that the dialect cannot carry. */
+  writeRequest(request: ChatRequest, stream: boolean): string;
+  /**
+   * The caller's own body, with whatever we do not know left in, changed only where `request` differs from
+   * `wire.request` by an override or a hook.
+   */
+  patchRequest(wire: WireRequest, request: ChatRequest): string;
+  readReply(text: string): Reply;
+  streamReader(): StreamReader;
+}

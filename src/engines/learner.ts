@@ -1,0 +1,67 @@
+import type { Version } from "../trace/trace.ts";
+
+/** Which logprobs of one sequence to compute. */
+export interface Query {
+  tokens: Uint32Array;
+  /** Ascending and above 0. Position `p` stands for the distribution that predicts `tokens[p]` from those before it. */
+  positions: Uint32Array;
+  /** Ids to score, `positions.length × K` in row order. By default K is 1 and the target is `tokens[p]`. */
+  targets?: Uint32Array;
+  /** Logits are divided by this first. The default is 1. */
+  temperature?: number;
+}
+
+/** The likeliest K ids at each position, likeliest first, in row order. */
+export interface TopScores {
+  ids: Uint32Array;
+  logprobs: Float32Array;
+}
+
+export interface Scores {
+  /** Parallel to the query's targets. */
+  logprobs: Float32Array;
+  /** Present where `topK` was asked for. */
+  top?: TopScores;
+}
+
+export interface LoraShape {
+  rank: number;
+  alpha: number;
+  /** Projection names such as `q_proj`. The default is all seven. */
+  targets?: readonly string[];
+  seed: number;
+}
+
+export interface AdamSettings {
+  learningRate: number;
+  beta1: number;
+  beta2: number;
+  epsilon: number;
+  weightDecay: number;
+  /** The gradient is scaled down to this norm; 0 turns that off. */
+  maxGradNorm: number;
+}
+
+/** LoRA weights in training, with their gradient and optimiser state. */
+export interface Draft {
+  /**
+   * Scores the queries under these weights, hands the logprobs to `lossGradient`, and adds to the gradient.
+   * `lossGradient` returns ∂loss/∂logprob, parallel to what it was given. Tokens that queries share run once.
+   */
+  accumulate(queries: readonly Query[], lossGradient: (logprobs: Float32Array[]) => Float32Array[]): Promise<void>;
+  /** Applies and clears the gradient. A gradient that is not finite is an error, and leaves the weights as they were. */
+  step(settings: AdamSettings): Promise<{ gradNorm: number }>;
+  /** Writes a PEFT folder with the optimiser state. It appears whole or not at all, and survives a power cut. */
+  save(folder: string): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Scores tokens and trains adapters. Objectives are written once against this. */
+export interface Learner {
+  /** The most targets or top ids that a position can have. */
+  readonly maxTopK: number;
+  /** Scores under a version, or under the base model. */
+  score(queries: readonly Query[], options?: { version?: Version; topK?: number }): Promise<Scores[]>;
+  /** Starts from a version and its optimiser state, or from fresh weights that change nothing yet. */
+  open(from: Version | LoraShape): Promise<Draft>;
+}

@@ -1,0 +1,6 @@
+export const RUN_TABLES = `
+CREATE TABLE runs (
+  id TEXT PRIMARY KEY,
+  data TEXT NOT NULL
+) STRICT;
+`;

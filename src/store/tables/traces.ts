@@ -1,0 +1,37 @@
+export const TRACE_TABLES = `
+CREATE TABLE traces (
+  seq INTEGER PRIMARY KEY,
+  id TEXT NOT NULL UNIQUE,
+  run TEXT,
+  -- Counts writes, so that a process notices when another has changed a trace that it holds in memory.
+  revision INTEGER NOT NULL,
+  info TEXT NOT NULL
+) STRICT;
+CREATE INDEX traces_by_run ON traces (run) WHERE run IS NOT NULL;
+
+CREATE TABLE nodes (
+  trace INTEGER NOT NULL REFERENCES traces ON DELETE CASCADE,
+  position INTEGER NOT NULL,
+  data TEXT NOT NULL,
+  -- Little-endian arrays: tokens and mask_* are uint32; logprobs and advantages are float32.
+  tokens BLOB,
+  logprobs BLOB,
+  advantages BLOB,
+  experts BLOB,
+  mask_ids BLOB,
+  mask_counts BLOB,
+  UNIQUE (trace, position)
+) STRICT;
+
+CREATE TABLE calls (
+  trace INTEGER NOT NULL REFERENCES traces ON DELETE CASCADE,
+  position INTEGER NOT NULL,
+  id TEXT NOT NULL,
+  -- A digest of the caller and of the conversation up to this reply, by which an unnamed call finds its trace.
+  continuation BLOB,
+  data TEXT NOT NULL,
+  UNIQUE (trace, position)
+) STRICT;
+CREATE INDEX calls_by_id ON calls (id);
+CREATE INDEX calls_by_continuation ON calls (continuation) WHERE continuation IS NOT NULL;
+`;

@@ -1,0 +1,23 @@
+import { defineConfig } from "vitest/config";
+
+const execArgv = ["--import", new URL("./scripts/run-typescript.mjs", import.meta.url).href];
+const slow = { execArgv, testTimeout: 600_000, hookTimeout: 600_000, fileParallelism: false };
+
+export default defineConfig({
+  test: {
+    projects: [
+      {
+        test: {
+          name: "unit",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/real/**", "test/oracles/**"],
+          execArgv,
+          testTimeout: 60_000,
+          hookTimeout: 60_000,
+        },
+      },
+      { test: { name: "real", include: ["test/real/**/*.test.ts"], ...slow } },
+      { test: { name: "oracles", include: ["test/oracles/**/*.test.ts"], ...slow } },
+    ],
+  },
+});
