@@ -1,0 +1,44 @@
+import { z } from "zod";
+import type { Tool } from "../trace/message.ts";
+import type { Episode } from "./episode.ts";
+
+/** A tool with its argument types erased. `Context` is the kind of episode that it needs. */
+export interface EnvTool<Context = unknown> {
+  /** What the model is shown. */
+  readonly definition: Tool;
+  readonly schema: z.ZodObject;
+  run(args: unknown, episode: Context): unknown;
+}
+
+interface ToolOptions<Schema extends z.ZodObject, Context> {
+  name: string;
+  description: string;
+  parameters: Schema;
+  /**
+   * A string goes to the model as it is, and anything else as JSON. Return the model's own mistakes as text:
+   * a tool that throws fails the episode. Annotate `episode` to use its task, state or data.
+   */
+  run(args: z.output<Schema>, episode: Context): unknown;
+}
+
+/**
+ * Declares a tool once, for the model's tool list, argument checking and the MCP server.
+ *
+ * @example
+ * const add = tool({
+ *   name: "add",
+ *   description: "Adds two numbers.",
+ *   parameters: z.object({ a: z.number(), b: z.number() }),
+ *   run: ({ a, b }) => a + b,
+ * });
+ */
+export function tool<Schema extends z.ZodObject, Context = Episode<unknown, unknown, unknown>>({
+  name,
+  description,
+  parameters,
+  run,
+}: ToolOptions<Schema, Context>): EnvTool<Context> {
+  // `$schema` would cost tokens in every prompt, and tells a model nothing.
+  const { $schema: _, ...jsonSchema } = z.toJSONSchema(parameters, { io: "input" });
+  return { definition: { name, description, parameters: JSON.stringify(jsonSchema) }, schema: parameters, run };
+}
