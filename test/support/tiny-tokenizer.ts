@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { BYTE_CHARACTERS } from "../../src/render/byte-level.ts";
+import { BYTE_CHARACTERS } from "../../src/render/tokenizer/byte-level.ts";
 
 /** ChatML with tools and reasoning. Like Qwen3's, it erases the reasoning that precedes the last user message. */
 export const TINY_TEMPLATE = String.raw`
