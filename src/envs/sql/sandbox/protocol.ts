@@ -30,7 +30,7 @@ export interface Job {
 export interface JobReply {
   /** `unreadable` is the database's fault, and so never the model's. */
   result: QueryResult | { kind: "unreadable"; message: string };
-  /** The worker must be ended: it is stuck, or its WebAssembly memory, which never shrinks, has grown. */
+  /** The worker must be ended: it is stuck or damaged, or its memory, which never shrinks, has grown. */
   spent: boolean;
 }
 

@@ -55,11 +55,11 @@ export function installReadOnlyVfs({ capi, wasm, vfs }: Sqlite3Static): void {
 
   const builtIn = new capi.sqlite3_vfs(capi.sqlite3_vfs_find("unix"));
   const system = Object.assign(new capi.sqlite3_vfs(), {
-    $iVersion: 1,
+    $iVersion: 2,
     $szOsFile: 8,
     $mxPathname: 4096,
     $zName: wasm.allocCString(READ_ONLY_VFS, false),
-    $xCurrentTime: Reflect.get(builtIn, "$xCurrentTime"),
+    $xCurrentTimeInt64: Reflect.get(builtIn, "$xCurrentTimeInt64"),
     $xRandomness: Reflect.get(builtIn, "$xRandomness"),
   });
   vfs.installVfs({

@@ -59,10 +59,10 @@ function replyOf(worker: Worker, job: Job): Promise<JobReply> {
     }
 
     function onMessage(message: JobReply | "started"): void {
-      if (message !== "started") return settle(message);
+      const overdue: JobReply = { result: timedOut(job.timeoutMs), spent: true };
       // If this thread was busy, the reply may be waiting behind the timer. setImmediate lets it in first.
-      const giveUp = (): void => settle({ result: timedOut(job.timeoutMs), spent: true });
-      timer = setTimeout(() => setImmediate(giveUp), job.timeoutMs + GRACE_MS);
+      if (message === "started") timer = setTimeout(() => setImmediate(settle, overdue), job.timeoutMs + GRACE_MS);
+      else settle(message);
     }
 
     worker.on("message", onMessage).on("error", settle).postMessage(job);

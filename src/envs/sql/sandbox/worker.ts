@@ -5,6 +5,9 @@ import { messageOf } from "../../../trace/errors.ts";
 import { type Connection, connect, heapBytes } from "./connection.ts";
 import { type Database, type Job, type JobReply, LIMITS } from "./protocol.ts";
 
+/** Longer SQL could nest deeply enough to overrun the stack unnoticed, and spoil the queries that follow. */
+const STACK_SAFE_SQL_LENGTH = 4000;
+
 const connections = new LRUCache<string, Connection>({ max: 16, dispose: (connection) => connection.close() });
 
 /** A connection takes no locks and trusts its cached pages, so a file that has changed needs a new one. */
@@ -20,7 +23,8 @@ function run(job: Job): JobReply {
     const connection = connections.get(key) ?? connect(job.database);
     connections.set(key, connection);
     parentPort!.postMessage("started");
-    return { result: connection.run(job), spent: heapBytes() > LIMITS.heapBytes / 2 };
+    const result = connection.run(job);
+    return { result, spent: heapBytes() > LIMITS.heapBytes / 2 || job.sql.length > STACK_SAFE_SQL_LENGTH };
   } catch (error) {
     // Thousands of nested subqueries overflow the WebAssembly stack.
     if (error instanceof Error && ["RuntimeError", "RangeError"].includes(error.name)) {
