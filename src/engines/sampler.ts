@@ -30,6 +30,8 @@ export interface SampleRequest extends Pick<Settings, Exclude<OptionalSetting, "
   cacheSalt?: string;
   /** The first position whose routing is wanted, on an engine that returns routing. */
   routingFrom?: number;
+  /** False where nobody is waiting for the tokens as they come, so an engine may hand them over all at once. */
+  stream?: boolean;
   signal?: AbortSignal;
 }
 
