@@ -41,3 +41,10 @@ export function textOf({ content }: Message): string {
   if (typeof content === "string") return content;
   return content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
 }
+
+/** The ids that a provider gave to the parts of its reply. */
+export function itemIdsOf({ providerState = [] }: Message): string[] {
+  return providerState.flatMap((item) =>
+    typeof item === "object" && item !== null && "id" in item && typeof item.id === "string" ? [item.id] : [],
+  );
+}

@@ -25,6 +25,7 @@ export type ForkCause =
   | "new_message"
   | "tools_changed"
   | "variables_changed"
+  | "model_changed"
   /** The same message has other tokens than last time. */
   | "token_drift"
   /** The history held replies that match no stored one, or several, so they were rendered from text. */
@@ -38,15 +39,20 @@ export interface Fork {
   detail?: string;
 }
 
-export interface TraceNode {
+/** What shapes a prompt besides its messages. A root holds it for every branch below. */
+export interface PromptContext {
+  tools?: Tool[];
+  variables?: JsonObject;
+  /** The base model whose tokenizer and template made the tokens. Absent where there are none. */
+  model?: string;
+}
+
+export interface TraceNode extends PromptContext {
   /** An index into the trace's nodes, always below this node's own; absent on a root. */
   parent?: number;
   message: Message;
   /** True for a reply that a call made; false for any message that a prompt supplied. */
   sampled: boolean;
-  /** On a root: the tools and template variables of every branch below it. */
-  tools?: Tool[];
-  variables?: JsonObject;
   /** What this message adds, template tokens before it included. Empty where no token engine was involved. */
   tokens: Uint32Array;
   /** Parallel to the end of `tokens`: the ids that the engine sampled, never rebuilt from text. NaN where unknown. */
@@ -88,7 +94,9 @@ export interface Call {
   /** Absent for a call made in process. */
   dialect?: DialectName;
   model: string;
-  /** Absent for the base model. */
+  /** The adapter that was asked for, which may have had no version yet. */
+  adapter?: string;
+  /** Absent for the base model's weights. */
   version?: Pick<Version, "adapter" | "number">;
   /** The version that a trainer outside Turnloom last announced. */
   policyVersion?: string;
@@ -105,6 +113,8 @@ export interface Call {
   error?: Failure;
   /** What was amiss in a call that still made a node: a malformed tool call, missing routing, a hook's rewrite. */
   flags?: string[];
+  /** What the caller got instead of the node's message, where a hook rewrote it. */
+  rewritten?: Message;
   extra?: JsonObject;
 }
 

@@ -3,8 +3,6 @@ CREATE TABLE traces (
   seq INTEGER PRIMARY KEY,
   id TEXT NOT NULL UNIQUE,
   run TEXT,
-  -- Counts writes, so that a process notices when another has changed a trace that it holds in memory.
-  revision INTEGER NOT NULL,
   info TEXT NOT NULL
 ) STRICT;
 CREATE INDEX traces_by_run ON traces (run) WHERE run IS NOT NULL;
@@ -34,4 +32,17 @@ CREATE TABLE calls (
 ) STRICT;
 CREATE INDEX calls_by_id ON calls (id);
 CREATE INDEX calls_by_continuation ON calls (continuation) WHERE continuation IS NOT NULL;
+
+-- The ids that a provider gave to the parts of a relayed reply, which a later request may refer to.
+CREATE TABLE reply_items (
+  id TEXT PRIMARY KEY,
+  trace INTEGER NOT NULL REFERENCES traces ON DELETE CASCADE,
+  call TEXT NOT NULL
+) STRICT;
+CREATE INDEX reply_items_by_trace ON reply_items (trace);
+
+CREATE TABLE policy_versions (
+  model TEXT PRIMARY KEY,
+  version TEXT NOT NULL
+) STRICT;
 `;

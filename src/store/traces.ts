@@ -1,0 +1,149 @@
+// Reading and writing traces. Run the writers inside `store.commit` or `store.commitDurably`.
+import { CallError } from "../trace/errors.ts";
+import { lastReply } from "../trace/graph.ts";
+import type { Call, Trace, TraceInfo, TraceNode } from "../trace/trace.ts";
+import { type NodeRow, nodeToRow, rowToNode } from "./node-rows.ts";
+import type { Store } from "./store.ts";
+
+function seqOf(store: Store, id: string): number | undefined {
+  return store.sql("SELECT seq FROM traces WHERE id = ?").get(id)?.seq;
+}
+
+/** Creates the trace, or replaces its info. */
+export function saveInfo(store: Store, info: TraceInfo): void {
+  store
+    .sql(
+      `INSERT INTO traces (id, run, info) VALUES (?, ?, ?)
+       ON CONFLICT (id) DO UPDATE SET run = excluded.run, info = excluded.info`,
+    )
+    .run(info.id, info.run ?? null, JSON.stringify(info));
+}
+
+/** Changes the stored info, which may be newer than any copy in memory. `fallback` stands in for a new trace's. */
+export function updateInfo(store: Store, fallback: TraceInfo, change: (info: TraceInfo) => TraceInfo): TraceInfo {
+  const info = change(loadHead(store, fallback.id)?.info ?? fallback);
+  saveInfo(store, info);
+  return info;
+}
+
+/** Writes the parts of one trace, which is created from `info` if it is new. */
+export interface TraceWriter {
+  addNode(position: number, node: TraceNode): void;
+  replaceNode(position: number, node: TraceNode): void;
+  addCall(position: number, call: Call, continuation?: Uint8Array): void;
+  /** Lets `findReplyId` resolve a provider's id for a part of a reply. */
+  addItem(itemId: string, call: Call): void;
+}
+
+export function traceWriter(store: Store, info: TraceInfo): TraceWriter {
+  let found = seqOf(store, info.id);
+  if (found === undefined) {
+    saveInfo(store, info);
+    found = seqOf(store, info.id)!;
+  }
+  const seq = found;
+  const writeNode = (verb: "INSERT" | "REPLACE", position: number, node: TraceNode): void => {
+    const { data, tokens, logprobs, advantages, experts, mask_ids, mask_counts } = nodeToRow(node);
+    store
+      .sql(`${verb} INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`)
+      .run(seq, position, data, tokens, logprobs, advantages, experts, mask_ids, mask_counts);
+  };
+  return {
+    addNode: (position, node) => writeNode("INSERT", position, node),
+    replaceNode: (position, node) => writeNode("REPLACE", position, node),
+    addCall(position, call, continuation) {
+      store
+        .sql("INSERT INTO calls VALUES (?, ?, ?, ?, ?)")
+        .run(seq, position, call.id, continuation ?? null, JSON.stringify(call));
+    },
+    addItem(itemId, call) {
+      store.sql("REPLACE INTO reply_items VALUES (?, ?, ?)").run(itemId, seq, call.id);
+    },
+  };
+}
+
+/** Writes a whole trace that the store does not have yet. */
+export function saveTrace(store: Store, { info, nodes, calls }: Trace): void {
+  const writer = traceWriter(store, info);
+  for (const [position, node] of nodes.entries()) writer.addNode(position, node);
+  for (const [position, call] of calls.entries()) writer.addCall(position, call);
+}
+
+export function deleteTrace(store: Store, id: string): void {
+  store.sql("DELETE FROM traces WHERE id = ?").run(id);
+}
+
+/** A trace's info and how many calls it has, without the cost of its graph. */
+export function loadHead(store: Store, id: string): { info: TraceInfo; calls: number } | undefined {
+  const row = store
+    .sql("SELECT info, (SELECT max(position) FROM calls WHERE trace = seq) AS last FROM traces WHERE id = ?")
+    .get(id);
+  return row && { info: JSON.parse(row.info), calls: (row.last ?? -1) + 1 };
+}
+
+export function loadTrace(store: Store, id: string): Trace | undefined {
+  const row = store.sql("SELECT seq, info FROM traces WHERE id = ?").get(id);
+  if (!row) return undefined;
+  // Calls first: if another process adds a turn in between, no call points at a node that is missing.
+  const calls: { data: string }[] = store.sql("SELECT data FROM calls WHERE trace = ? ORDER BY position").all(row.seq);
+  const nodes: NodeRow[] = store.sql("SELECT * FROM nodes WHERE trace = ? ORDER BY position").all(row.seq);
+  return { info: JSON.parse(row.info), nodes: nodes.map(rowToNode), calls: calls.map(({ data }) => JSON.parse(data)) };
+}
+
+/** Every trace, or those of one run, oldest first and one at a time. */
+export function* listTraces(store: Store, { run }: { run?: string } = {}): Generator<Trace> {
+  const page = store.sql(`SELECT seq, id FROM traces WHERE ${run ? "run = ? AND" : ""} seq > ? ORDER BY seq LIMIT 256`);
+  for (let after = 0; ; ) {
+    const rows: { seq: number; id: string }[] = run ? page.all(run, after) : page.all(after);
+    if (rows.length === 0) return;
+    for (const { seq, id } of rows) {
+      const trace = loadTrace(store, id);
+      if (trace) yield trace;
+      after = seq;
+    }
+  }
+}
+
+/** The traces that hold a call with this id. A provider's ids need not be unique. */
+export function tracesWithCall(store: Store, callId: string): string[] {
+  return idsOfTraces(store, "calls.id = ?", callId);
+}
+
+/** The trace of each stored reply that has this digest. */
+export function tracesContinuedBy(store: Store, continuation: Uint8Array): string[] {
+  return idsOfTraces(store, "continuation = ?", continuation);
+}
+
+export function continuesTrace(store: Store, continuation: Uint8Array, id: string): boolean {
+  const query = "SELECT 1 FROM calls JOIN traces ON seq = trace WHERE traces.id = ? AND +continuation = ?";
+  return store.sql(query).get(id, continuation) !== undefined;
+}
+
+/** Two are enough to know that there are several. */
+function idsOfTraces(store: Store, condition: string, value: string | Uint8Array): string[] {
+  const rows: { id: string }[] = store
+    .sql(`SELECT traces.id FROM calls JOIN traces ON seq = trace WHERE ${condition} LIMIT 2`)
+    .all(value);
+  return rows.map(({ id }) => id);
+}
+
+/** The id of the reply that a provider's item belongs to. */
+export function findReplyId(store: Store, itemId: string): string | undefined {
+  return store.sql("SELECT call FROM reply_items WHERE id = ?").get(itemId)?.call;
+}
+
+export interface FoundCall {
+  trace: Trace;
+  call: Call & { node: number };
+}
+
+/** The reply with this id, or the last reply of the trace with this id. It throws a `CallError` if there is none. */
+export function findCall(store: Store, id: string): FoundCall {
+  const holders = tracesWithCall(store, id);
+  if (holders.length > 1) throw new CallError("conflict", `Several replies have the id "${id}". Give a trace's id.`);
+  const trace = loadTrace(store, holders[0] ?? id);
+  if (!trace) throw new CallError("not_found", `No reply or trace has the id "${id}".`, { param: "id" });
+  const call = holders.length > 0 ? trace.calls.find((call) => call.id === id) : lastReply(trace);
+  if (call?.node === undefined) throw new CallError("conflict", `"${id}" has no finished reply.`, { param: "id" });
+  return { trace, call: { ...call, node: call.node } };
+}
