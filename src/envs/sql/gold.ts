@@ -1,5 +1,5 @@
 // Runs a gold query, and finds out which other results are just as right.
-import { exactKey, type Gold, type Span, Tally } from "./match.ts";
+import { exactKey, executionMatch, type Gold, type Span, Tally } from "./match.ts";
 import type { QueryResult, Row } from "./sandbox/protocol.ts";
 import { type Ordering, orderingOf } from "./sql-text.ts";
 
@@ -27,8 +27,10 @@ export async function runGold(run: RunQuery, sql: string): Promise<Gold> {
   const { rows, tables } = result;
   const ordering = rows.length > 0 ? orderingOf(sql) : undefined;
   if (!ordering) return { rows, tables, ordered: false, spans: [{ count: rows.length, pool: rows }] };
-  const spans = (await tiesOf(run, ordering, rows)) ?? rows.map((row) => ({ count: 1, pool: [row] }));
-  return { rows, tables, ordered: true, spans };
+  const strict = { rows, tables, ordered: true, spans: rows.map((row) => ({ count: 1, pool: [row] })) };
+  const withTies = { ...strict, spans: (await tiesOf(run, ordering, rows)) ?? strict.spans };
+  // A column that is neither grouped nor aggregated can change with the sort terms. The gold rows must stay right.
+  return executionMatch(withTies, rows, "spider") ? withTies : strict;
 }
 
 /**

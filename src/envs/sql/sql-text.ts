@@ -48,7 +48,7 @@ export function closeOperators(sql: string): string {
   return sql.replace(/([<>!]) =/g, (found, sign: string, at: number) => (code[at] === sign ? `${sign}=` : found));
 }
 
-const FENCED = /```(?:[a-z]*[^\S\n]*\n|sql(?:ite)?\b)?([\s\S]*?)(?:```|$)/gi;
+const FENCED = /```(?:(?!select|with)[a-z]*[^\S\n]*\n|sql(?:ite)?\b)?([\s\S]*?)(?:```|$)/gi;
 
 /** The last fenced block of a reply, or else the reply from its first SELECT or WITH to a blank line. */
 export function sqlIn(reply: string): string {
