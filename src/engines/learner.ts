@@ -49,6 +49,8 @@ export interface Draft {
    * `lossGradient` returns ∂loss/∂logprob, parallel to what it was given. Tokens that queries share run once.
    */
   accumulate(queries: readonly Query[], lossGradient: (logprobs: Float32Array[]) => Float32Array[]): Promise<void>;
+  /** Scores under these weights as they are now, on an engine that can do so without saving them. */
+  score?(queries: readonly Query[], options?: { topK?: number }): Promise<Scores[]>;
   /** Applies and clears the gradient. A gradient that is not finite is an error, and leaves the weights as they were. */
   step(settings: AdamSettings): Promise<{ gradNorm: number }>;
   /** Writes a PEFT folder with the optimiser state. It appears whole or not at all, and survives a power cut. */

@@ -1,0 +1,75 @@
+// Tokens live in numbered slots, each with a parent, and a token attends to itself and its ancestors.
+// Neighbouring rows attend as a block, over the slots that any of them sees.
+import type { Architecture } from "./architecture.ts";
+import type { Feeds } from "./graph/runtime.ts";
+import type { Span, Tensor } from "./tensor.ts";
+
+export const NO_PARENT = -1;
+
+export interface AttentionBlock extends Span {
+  /** The slots that the block sees. These are its columns. */
+  slots: Int32Array;
+  /** For each row, the columns that it sees. A mask is made from them when it is needed, as masks add up to n². */
+  visible: Span[][];
+}
+
+const MOST_ROWS = Number(process.env.BR ?? 128);
+/** Rough costs, in units of one row attending to one column. */
+const COST_OF_COLUMN = 5;
+const COST_OF_BLOCK = Number(process.env.CB ?? 1500);
+
+export function planAttention(rows: ArrayLike<number>, parents: ArrayLike<number>): AttentionBlock[] {
+  const blocks: AttentionBlock[] = [];
+  for (let start = 0; start < rows.length; start = blocks.at(-1)!.end) blocks.push(growBlock(rows, parents, start));
+  return blocks;
+}
+
+function growBlock(rows: ArrayLike<number>, parents: ArrayLike<number>, start: number): AttentionBlock {
+  /** What each slot sees, in the order of the columns. */
+  const sights = new Map<number, Span[]>();
+  const visible: Span[][] = [];
+  for (let row = start; row < rows.length && visible.length < MOST_ROWS; row++) {
+    const unseen: number[] = [];
+    let ancestor = rows[row]!;
+    for (; ancestor !== NO_PARENT && !sights.has(ancestor); ancestor = parents[ancestor]!) unseen.push(ancestor);
+    let sight = sights.get(ancestor) ?? [];
+
+    const shared = sight.reduce((count, span) => count + span.end - span.start, 0);
+    const wasted = unseen.length * visible.length + sights.size - shared;
+    if (wasted > COST_OF_BLOCK + shared * COST_OF_COLUMN) break;
+
+    for (const slot of unseen.reverse()) {
+      sight = withColumn(sight, sights.size);
+      sights.set(slot, sight);
+    }
+    visible.push(sight);
+  }
+  return { start, end: start + visible.length, slots: Int32Array.from(sights.keys()), visible };
+}
+
+function withColumn(spans: Span[], column: number): Span[] {
+  const last = spans.at(-1);
+  return last?.end === column
+    ? spans.with(-1, { start: last.start, end: column + 1 })
+    : [...spans, { start: column, end: column + 1 }];
+}
+
+/** The inputs `picks` and `mask` of the attention graph. */
+export function blockFeeds({ slots, visible }: AttentionBlock, { keyHeads }: Architecture): Feeds {
+  const seen = slots.length;
+  const picks = new Int32Array(keyHeads * seen);
+  for (let head = 0; head < keyHeads; head++) {
+    for (let column = 0; column < seen; column++) picks[head * seen + column] = slots[column]! * keyHeads + head;
+  }
+  const mask = new Float32Array(visible.length * seen).fill(Number.NEGATIVE_INFINITY);
+  for (const [row, spans] of visible.entries()) {
+    for (const { start, end } of spans) mask.fill(0, row * seen + start, row * seen + end);
+  }
+  return { picks: { data: picks, dims: [keyHeads, seen] }, mask: { data: mask, dims: [visible.length, 1, seen] } };
+}
+
+/** The inputs `keys` and `values` of the attention graph, from matrices with a row per slot. */
+export function memoryFeeds(keys: Tensor, values: Tensor, { headSize }: Architecture): Feeds {
+  const dims = [keys.data.length / headSize, headSize];
+  return { keys: { data: keys.data, dims }, values: { data: values.data, dims } };
+}

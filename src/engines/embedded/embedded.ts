@@ -1,0 +1,66 @@
+import { availableParallelism, totalmem } from "node:os";
+import { join, resolve } from "node:path";
+import type { Learner } from "../learner.ts";
+import type { Sampler } from "../sampler.ts";
+import { architectureOf } from "./architecture.ts";
+import { embeddedLearner } from "./embedded-learner.ts";
+import { embeddedSampler } from "./embedded-sampler.ts";
+import { readJsonFile } from "./json-file.ts";
+import { cacheBytesPerToken } from "./sampling/prefix-cache.ts";
+import { WorkerClient } from "./worker-client.ts";
+
+export interface EmbeddedOptions {
+  /** What saved adapters give as `base_model_name_or_path`, such as a hub id. The default is the folder. */
+  baseModel?: string;
+  /** The default is one for each core, up to 8. */
+  threads?: number;
+  /** The most memory for keys and values. The default is a quarter of the machine's. It can shorten the context. */
+  cacheBytes?: number;
+  /** The most memory for activations that would otherwise be computed twice. The default is an eighth of the machine's, up to 2 GiB. */
+  activationBytes?: number;
+}
+
+const GIB = 2 ** 30;
+const MOST_THREADS = 8;
+/** What finished requests may leave in the cache, unless one whole context needs more. */
+const IDLE_CACHE_BYTES = GIB;
+const MOST_CONTEXTS_CACHED = 64;
+
+/** Loads the safetensors model in `folder` into a worker thread. `sampler.close()` ends the worker. */
+export async function openEmbedded(
+  folder: string,
+  options: EmbeddedOptions = {},
+): Promise<{ sampler: Sampler; learner: Learner }> {
+  const architecture = architectureOf(readJsonFile(join(folder, "config.json")));
+  const memory = Math.min(totalmem(), process.constrainedMemory() || totalmem());
+  const {
+    baseModel = resolve(folder),
+    threads = Math.min(availableParallelism(), MOST_THREADS),
+    cacheBytes = memory / 4,
+    activationBytes = Math.min(memory / 8, 2 * GIB),
+  } = options;
+  const tokensIn = (bytes: number): number => Math.floor(bytes / cacheBytesPerToken(architecture));
+  const cacheTokens = Math.min(tokensIn(cacheBytes), MOST_CONTEXTS_CACHED * architecture.contextLength);
+  const contextLength = Math.min(architecture.contextLength, cacheTokens);
+  const idleCacheTokens = Math.max(tokensIn(IDLE_CACHE_BYTES), contextLength);
+
+  const client = new WorkerClient({
+    folder,
+    architecture,
+    baseModel,
+    threads,
+    cacheTokens,
+    idleCacheTokens,
+    activationBytes,
+  });
+  try {
+    await client.call("ready", undefined);
+  } catch (error) {
+    await client.close();
+    throw error;
+  }
+  return {
+    sampler: embeddedSampler(client, { contextLength, vocabSize: architecture.vocabSize }),
+    learner: embeddedLearner(client, architecture),
+  };
+}

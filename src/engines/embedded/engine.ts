@@ -1,0 +1,103 @@
+// The engine as the worker runs it. Its public methods are what the main thread can call.
+import { LRUCache } from "lru-cache";
+import type { Version } from "../../trace/trace.ts";
+import type { AdamSettings, LoraShape, Query, Scores } from "../learner.ts";
+import type { SampleEnd } from "../sampler.ts";
+import { readCheckpoint } from "./checkpoint.ts";
+import { Runtime } from "./graph/runtime.ts";
+import { freshLora, type Lora } from "./lora.ts";
+import { Model } from "./model.ts";
+import { readLora, readOptimizerState, writePeftFolder } from "./peft-folder.ts";
+import type { CallContext, Operations, Setup } from "./protocol.ts";
+import { PrefixCache } from "./sampling/prefix-cache.ts";
+import { type Job, Scheduler } from "./sampling/scheduler.ts";
+import { AdamW } from "./training/adamw.ts";
+import { Budget } from "./training/budget.ts";
+import { Pass } from "./training/pass.ts";
+
+const VERSIONS_IN_MEMORY = 8;
+
+interface OpenDraft {
+  lora: Lora;
+  optimizer: AdamW;
+  /** Between `forward` and `backward`. */
+  pass?: Pass;
+}
+
+export class Engine implements Operations {
+  readonly #setup: Setup;
+  readonly #model: Model;
+  readonly #scheduler: Scheduler;
+  readonly #versions: LRUCache<string, Lora>;
+  readonly #drafts = new Map<number, OpenDraft>();
+  #draftsOpened = 0;
+
+  constructor(setup: Setup) {
+    const { folder, architecture, threads, cacheTokens, idleCacheTokens } = setup;
+    this.#setup = setup;
+    this.#model = new Model(architecture, readCheckpoint(folder, architecture), new Runtime(threads));
+    this.#scheduler = new Scheduler(this.#model, new PrefixCache(architecture, cacheTokens, idleCacheTokens));
+    this.#versions = new LRUCache({ max: VERSIONS_IN_MEMORY, memoMethod: (path) => readLora(path, architecture) });
+  }
+
+  ready(): void {}
+
+  sample(request: Job["request"], { onTokens, signal }: CallContext): Promise<SampleEnd> {
+    return this.#scheduler.sample({ request, lora: this.#loraOf(request.version), onTokens, signal });
+  }
+
+  score({ queries, topK, version, draft }: Parameters<Operations["score"]>[0]): Promise<Scores[]> {
+    const lora = draft === undefined ? this.#loraOf(version) : this.#draft(draft).lora;
+    return new Pass(this.#model, lora, queries).forward({ topK });
+  }
+
+  openDraft(from: Version | LoraShape): number {
+    const { architecture } = this.#model;
+    const lora = "folder" in from ? readLora(from.folder, architecture) : freshLora(architecture, from);
+    const optimizer = new AdamW(lora.tensors, "folder" in from ? readOptimizerState(from.folder) : undefined);
+    this.#drafts.set(++this.#draftsOpened, { lora, optimizer });
+    return this.#draftsOpened;
+  }
+
+  async forward({ draft, queries }: { draft: number; queries: readonly Query[] }): Promise<Float32Array[]> {
+    const open = this.#draft(draft);
+    const pass = new Pass(this.#model, open.lora, queries);
+    const scores = await pass.forward({ budget: new Budget(this.#setup.activationBytes) });
+    open.pass = pass;
+    return scores.map(({ logprobs }) => logprobs);
+  }
+
+  async backward({ draft, gradients }: { draft: number; gradients?: Float32Array[] }): Promise<void> {
+    const open = this.#draft(draft);
+    const pass = open.pass!;
+    open.pass = undefined;
+    if (gradients) await pass.backward(gradients, open.optimizer);
+  }
+
+  step({ draft, settings }: { draft: number; settings: AdamSettings }): number {
+    return this.#draft(draft).optimizer.step(settings);
+  }
+
+  save({ draft, folder }: { draft: number; folder: string }): Promise<void> {
+    const { lora, optimizer } = this.#draft(draft);
+    return writePeftFolder(folder, { lora, optimizerState: optimizer.state, baseModel: this.#setup.baseModel });
+  }
+
+  closeDraft(draft: number): void {
+    this.#drafts.delete(draft);
+  }
+
+  close(): Promise<void> {
+    return this.#model.close();
+  }
+
+  #loraOf(version: Version | undefined): Lora | undefined {
+    return version && this.#versions.memo(version.folder);
+  }
+
+  #draft(id: number): OpenDraft {
+    const draft = this.#drafts.get(id);
+    if (!draft) throw new Error("This draft has been closed.");
+    return draft;
+  }
+}

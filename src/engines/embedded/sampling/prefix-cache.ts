@@ -1,0 +1,78 @@
+import type { Architecture } from "../architecture.ts";
+import { NO_PARENT } from "../attention-blocks.ts";
+import { type Tensor, zeros } from "../tensor.ts";
+
+/** A token whose keys and values are in the cache, after one particular prefix. */
+export interface CachedToken {
+  slot: number;
+  key: string;
+  /** How many running sequences pass through it. */
+  holders: number;
+}
+
+export function cacheBytesPerToken({ layers, keyHeads, headSize }: Architecture): number {
+  return 2 * layers * keyHeads * headSize * Float32Array.BYTES_PER_ELEMENT;
+}
+
+/**
+ * Keys and values as a tree of tokens, so that sequences with a common prefix share its slots.
+ * A sequence holds its path. Once released, tokens stay for later requests until they are the oldest in the way.
+ */
+export class PrefixCache {
+  /** Each has a row per slot. Freed slots are used before new ones, so pages that were never needed stay unmapped. */
+  readonly layers: { keys: Tensor; values: Tensor }[];
+  readonly parents: Int32Array;
+  readonly #mostIdle: number;
+  readonly #tokens = new Map<string, CachedToken>();
+  /** Oldest first. A token always comes before its ancestors, so the first is a leaf. */
+  readonly #idle = new Set<CachedToken>();
+  readonly #freeSlots: number[] = [];
+
+  constructor({ layers, keyHeads, headSize }: Architecture, capacity: number, mostIdle: number) {
+    const matrix = (): Tensor => zeros(capacity, keyHeads * headSize);
+    this.layers = Array.from({ length: layers }, () => ({ keys: matrix(), values: matrix() }));
+    this.parents = new Int32Array(capacity);
+    this.#mostIdle = mostIdle;
+  }
+
+  /** How many more tokens can be held. */
+  get room(): number {
+    return this.parents.length - this.#tokens.size + this.#idle.size;
+  }
+
+  /** Adds `token` to a path, and says whether its keys and values were already there. Paths in different scopes share nothing. */
+  extend(path: CachedToken[], scope: string, token: number): boolean {
+    const parent = path.at(-1);
+    const key = parent ? `${parent.slot} ${token}` : `:${scope} ${token}`;
+    const found = this.#tokens.get(key);
+    const cached = found ?? { slot: this.#takeSlot(), key, holders: 0 };
+    this.#tokens.set(key, cached);
+    this.parents[cached.slot] = parent?.slot ?? NO_PARENT;
+    cached.holders++;
+    this.#idle.delete(cached);
+    path.push(cached);
+    return found !== undefined;
+  }
+
+  /** Empties the path. */
+  release(path: CachedToken[]): void {
+    for (const cached of path.splice(0).reverse()) if (--cached.holders === 0) this.#idle.add(cached);
+    this.evict(this.#idle.size - this.#mostIdle);
+  }
+
+  /** Drops up to `count` of the tokens that nobody holds, oldest first. */
+  evict(count: number): void {
+    let left = count;
+    for (const cached of this.#idle) {
+      if (left-- <= 0) return;
+      this.#idle.delete(cached);
+      this.#tokens.delete(cached.key);
+      this.#freeSlots.push(cached.slot);
+    }
+  }
+
+  #takeSlot(): number {
+    if (this.#tokens.size === this.parents.length) this.evict(1);
+    return this.#freeSlots.pop() ?? this.#tokens.size;
+  }
+}

@@ -1,0 +1,63 @@
+export interface Tensor<Data = Float32Array> {
+  data: Data;
+  dims: readonly number[];
+}
+
+export type Tensors = Record<string, Tensor>;
+
+/** A range of rows, `end` excluded. */
+export interface Span {
+  start: number;
+  end: number;
+}
+
+export function sizeOf(dims: readonly number[]): number {
+  return dims.reduce((product, length) => product * length, 1);
+}
+
+export function zeros(...dims: number[]): Tensor {
+  return { data: new Float32Array(sizeOf(dims)), dims };
+}
+
+/** A view of some rows of a matrix. */
+export function rowsOf({ data, dims }: Tensor, { start, end }: Span): Tensor {
+  const width = dims[1]!;
+  return { data: data.subarray(start * width, end * width), dims: [end - start, width] };
+}
+
+export function rowOf(matrix: Tensor, row: number): Float32Array {
+  return rowsOf(matrix, { start: row, end: row + 1 }).data;
+}
+
+export function setRows(matrix: Tensor, start: number, rows: Tensor): void {
+  matrix.data.set(rows.data, start * matrix.dims[1]!);
+}
+
+export function gatherRows(matrix: Tensor, rows: ArrayLike<number>): Tensor {
+  const gathered = zeros(rows.length, matrix.dims[1]!);
+  for (let i = 0; i < rows.length; i++) gathered.data.set(rowOf(matrix, rows[i]!), i * matrix.dims[1]!);
+  return gathered;
+}
+
+/** Adds row `i` of `source` to row `rows[i]` of `matrix`. */
+export function addToRows(matrix: Tensor, rows: Int32Array, source: Tensor): void {
+  const width = matrix.dims[1]!;
+  const to = matrix.data;
+  const from = source.data;
+  for (let i = 0; i < rows.length; i++) {
+    const toStart = rows[i]! * width;
+    const fromStart = i * width;
+    for (let column = 0; column < width; column++) to[toStart + column]! += from[fromStart + column]!;
+  }
+}
+
+export function addTo(total: Float32Array, part: Float32Array): void {
+  for (let i = 0; i < part.length; i++) total[i]! += part[i]!;
+}
+
+/** Cuts `count` rows into the fewest spans of at most `longest`, all about as long as each other. */
+export function spansOf(count: number, longest: number): Span[] {
+  const length = Math.ceil(count / longest);
+  const edge = (index: number): number => Math.round((index * count) / length);
+  return Array.from({ length }, (_, index) => ({ start: edge(index), end: edge(index + 1) }));
+}

@@ -1,0 +1,84 @@
+import { extname } from "node:path";
+import { Worker } from "node:worker_threads";
+import { CallError, messageOf, UsageError } from "../../trace/errors.ts";
+import type { CallContext, FromWorker, Operations, Setup, ToWorker } from "./protocol.ts";
+
+interface PendingCall {
+  resolve(result: unknown): void;
+  reject(error: Error): void;
+  onTokens?: CallContext["onTokens"];
+}
+
+/** The main thread's end of the worker. It keeps the process alive only while a call is pending. */
+export class WorkerClient {
+  readonly #worker: Worker;
+  readonly #pending = new Map<number, PendingCall>();
+  #calls = 0;
+  #failure: Error | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(setup: Setup) {
+    // The library reads the real environment, which only the main thread can change.
+    process.env.ORT_DISABLE_TELEMETRY = "1";
+    this.#worker = new Worker(new URL(`./worker${extname(import.meta.url)}`, import.meta.url), { workerData: setup });
+    this.#worker.on("message", (message: FromWorker) => this.#receive(message));
+    this.#worker.on("error", (error) => this.#crashed(messageOf(error)));
+    this.#worker.on("exit", (code) => this.#crashed(`exit code ${code}`));
+  }
+
+  call<Name extends keyof Operations>(
+    operation: Name,
+    input: Parameters<Operations[Name]>[0],
+    context?: CallContext,
+  ): Promise<Awaited<ReturnType<Operations[Name]>>> {
+    return new Promise((resolve, reject) => {
+      if (this.#failure) throw this.#failure;
+      const id = this.#calls++;
+      this.#send({ type: "call", id, operation, input });
+      this.#pending.set(id, { resolve, reject, onTokens: context?.onTokens });
+      this.#worker.ref();
+      context?.signal.addEventListener("abort", () => this.#send({ type: "cancel", id }));
+    });
+  }
+
+  /** Fails the calls that are pending. */
+  close(): Promise<void> {
+    this.#closing ??= this.#shutDown();
+    return this.#closing;
+  }
+
+  async #shutDown(): Promise<void> {
+    const unfinished = [...this.#pending.values()];
+    // Ending the thread inside a kernel would abort the process, so the worker first comes to rest.
+    const atRest = this.call("close", undefined).catch(() => {});
+    this.#failure ??= new CallError("provider", "The embedded engine has been closed.");
+    for (const { reject } of unfinished) reject(this.#failure);
+    await atRest;
+    await this.#worker.terminate();
+  }
+
+  #send(message: ToWorker): void {
+    this.#worker.postMessage(message);
+  }
+
+  #receive(message: FromWorker): void {
+    const call = this.#pending.get(message.id);
+    if (message.type === "tokens") {
+      call?.onTokens?.(message.tokens);
+      return;
+    }
+    this.#pending.delete(message.id);
+    if (this.#pending.size === 0 && !this.#closing) this.#worker.unref();
+    if (message.type === "result") call?.resolve(message.result);
+    else call?.reject(message.isUsage ? new UsageError(message.message) : new Error(message.message));
+  }
+
+  #crashed(why: string): void {
+    this.#failure ??= new CallError(
+      "provider",
+      `The embedded engine's worker stopped (${why}). Restart Turnloom to load the model again.`,
+    );
+    for (const { reject } of this.#pending.values()) reject(this.#failure);
+    this.#pending.clear();
+  }
+}
