@@ -1,5 +1,5 @@
 import type { CallError } from "../trace/errors.ts";
-import type { ChatRequest, DialectName, Reply, ReplyDelta } from "../trace/exchange.ts";
+import type { ChatRequest, DialectName, Reply, ReplyDelta, Settings } from "../trace/exchange.ts";
 import type { JsonObject } from "../trace/json.ts";
 import type { Message } from "../trace/message.ts";
 
@@ -12,20 +12,25 @@ export interface WireRequest {
    * Only a relay in the same dialect can honour them; any other engine refuses them.
    */
   untranslated: string[];
+  /** Set where the body refers to a stored reply that no provider holds, so a relay must spell the history out. */
+  refersToOwnReply?: boolean;
   text: string;
   body: JsonObject;
 }
 
-/** The stored conversation that ends with this reply, for `previous_response_id` and item references. */
-export type FindHistory = (replyId: string) => Message[] | undefined;
+/**
+ * The stored conversation that ends with this reply, and the settings of the call that made it, for
+ * `previous_response_id` and item references. The id is a reply's, or that of an item in its `providerState`.
+ */
+export type FindHistory = (id: string) => { messages: Message[]; settings: Settings } | undefined;
 
 /** Turns one reply into server-sent events. Each method returns whole frames, or nothing. */
 export interface StreamWriter {
   start(): string;
   delta(delta: ReplyDelta): string;
-  /** Valid at any point after `start`, and changes nothing in the reply. */
+  /** Changes nothing in the reply. Without `start` it is valid among a provider's own frames. */
   keepAlive(): string;
-  /** Ends with the dialect's terminal event. */
+  /** Ends with the dialect's terminal event. After no deltas it writes the whole reply, provider state included. */
   end(reply: Reply): string;
   error(error: CallError): string;
 }
@@ -55,9 +60,11 @@ export interface Dialect {
   writeRequest(request: ChatRequest, stream: boolean): string;
   /**
    * The caller's own body, with whatever we do not know left in, changed only where `request` differs from
-   * `wire.request` by an override or a hook.
+   * `wire.request` by an override or a hook. A stream always asks for usage.
    */
   patchRequest(wire: WireRequest, request: ChatRequest): string;
+  /** True for an event that only `patchRequest` asked for, which the caller must not see. */
+  isUnasked?(wire: WireRequest, data: string): boolean;
   readReply(text: string): Reply;
   streamReader(): StreamReader;
 }
