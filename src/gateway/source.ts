@@ -10,8 +10,11 @@ export interface Caller {
 
 /** Where a reply goes as it grows. */
 export interface ReplySink {
-  /** The engine has taken the request, so an error can no longer be an HTTP status. */
-  open(): void;
+  /**
+   * The engine has taken the request, so an error can no longer be an HTTP status.
+   * With `verbatim`, the caller is sent `frames` and not deltas.
+   */
+  open(verbatim: boolean): void;
   /** Every delta, whether or not `frames` carries it too. */
   delta(delta: ReplyDelta): void;
   /** A provider's own frames, from a relay in the caller's dialect, up to but not including the terminal event. */

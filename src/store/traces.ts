@@ -137,13 +137,19 @@ export interface FoundCall {
   call: Call & { node: number };
 }
 
+/** The trace with this id, or the one that holds the reply with this id. It throws a `CallError` if there is none. */
+export function findTrace(store: Store, id: string): Trace {
+  const [holder = id, other] = tracesWithCall(store, id);
+  if (other !== undefined) throw new CallError("conflict", `Several replies have the id "${id}". Give a trace's id.`);
+  const trace = loadTrace(store, holder);
+  if (!trace) throw new CallError("not_found", `No reply or trace has the id "${id}".`, { param: "id" });
+  return trace;
+}
+
 /** The reply with this id, or the last reply of the trace with this id. It throws a `CallError` if there is none. */
 export function findCall(store: Store, id: string): FoundCall {
-  const holders = tracesWithCall(store, id);
-  if (holders.length > 1) throw new CallError("conflict", `Several replies have the id "${id}". Give a trace's id.`);
-  const trace = loadTrace(store, holders[0] ?? id);
-  if (!trace) throw new CallError("not_found", `No reply or trace has the id "${id}".`, { param: "id" });
-  const call = holders.length > 0 ? trace.calls.find((call) => call.id === id) : lastReply(trace);
+  const trace = findTrace(store, id);
+  const call = trace.calls.find((call) => call.id === id) ?? lastReply(trace);
   if (call?.node === undefined) throw new CallError("conflict", `"${id}" has no finished reply.`, { param: "id" });
   return { trace, call: { ...call, node: call.node } };
 }

@@ -1,4 +1,4 @@
-// When two messages are the same turn. Agents send a reply back trimmed, without its reasoning, or with its tool
+// When two messages are the same turn. Agents send a reply back trimmed, without some or all of its reasoning, or with its tool
 // arguments serialised afresh, and none of that makes it another turn.
 import { isDeepStrictEqual } from "node:util";
 import type { Json, JsonText } from "./json.ts";
@@ -11,7 +11,7 @@ export function sameMessage(stored: Message, given: Message): boolean {
     stored.toolCallId === given.toolCallId &&
     speakerOf(stored) === speakerOf(given) &&
     (stored.content === given.content || contentKey(stored) === contentKey(given)) &&
-    (!given.reasoning || given.reasoning.trim() === stored.reasoning?.trim()) &&
+    (!given.reasoning || (stored.reasoning ?? "").includes(given.reasoning.trim())) &&
     sameLists(stored.toolCalls, given.toolCalls, sameToolCall)
   );
 }

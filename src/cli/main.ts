@@ -1,0 +1,36 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
+import { CallError, messageOf, UsageError } from "../trace/errors.ts";
+import { exportCommand } from "./commands/export.ts";
+import { runCommand } from "./commands/run.ts";
+import { serveCommand } from "./commands/serve.ts";
+import { applyConfigFile } from "./config-file.ts";
+
+const { version, description } = createRequire(import.meta.url)("../../package.json");
+
+const program = new Command("turnloom")
+  .description(description)
+  .version(version)
+  .exitOverride()
+  .enablePositionalOptions()
+  .addHelpText(
+    "after",
+    "\nExample:\n  turnloom serve\n\nAny flag can also come from turnloom.toml in the current folder.",
+  )
+  .hook("preAction", applyConfigFile);
+
+for (const command of [serveCommand(), runCommand(), exportCommand()]) program.addCommand(command.exitOverride());
+
+// A reader such as `head` may leave before the output ends.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  // Commander has printed its own message.
+  if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : 2);
+  console.error(`turnloom: ${messageOf(error)}`);
+  if (process.env.TURNLOOM_DEBUG) console.error(error);
+  process.exit(error instanceof UsageError || (error instanceof CallError && error.kind === "invalid_request") ? 2 : 1);
+}

@@ -1,0 +1,136 @@
+// Finds a model's files: in a folder, in the Hugging Face cache, or on the hub. A cached model needs no network.
+import { createWriteStream, existsSync, readFileSync } from "node:fs";
+import { mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { pipeline } from "node:stream/promises";
+import type { ListFileEntry } from "@huggingface/hub";
+import {
+  downloadFile,
+  getHFHubCachePath,
+  getRepoFolderName,
+  HubApiError,
+  listFiles,
+  modelInfo,
+} from "@huggingface/hub";
+import { messageOf, UsageError } from "../trace/errors.ts";
+import { newId } from "../trace/ids.ts";
+
+const HUB_ID = /^\w[\w.-]*\/\w[\w.-]*$/;
+const WEIGHTS = /^model(-\d+-of-\d+)?\.safetensors$/;
+const WEIGHTS_INDEX = "model.safetensors.index.json";
+/** In the order they are fetched. The last is always needed, so a folder that has it has the optional ones too. */
+const TEXT_FILES = [
+  "config.json",
+  "generation_config.json",
+  "special_tokens_map.json",
+  "chat_template.jinja",
+  "tokenizer_config.json",
+  "tokenizer.json",
+];
+
+export interface DownloadProgress {
+  model: string;
+  bytes: number;
+  totalBytes: number;
+}
+
+export interface ModelFolderOptions {
+  /** False where a server holds the weights, and only the tokenizer and template are needed. */
+  weights?: boolean;
+  /** Sees `config.json` before any weights are fetched, and throws to refuse them. */
+  checkConfig?(config: unknown): void;
+  onDownload?(progress: DownloadProgress): void;
+}
+
+export function isLocalModel(model: string): boolean {
+  return existsSync(join(model, "config.json")) || existsSync(join(model, "tokenizer.json"));
+}
+
+export async function modelFolder(model: string, options: ModelFolderOptions = {}): Promise<string> {
+  if (isLocalModel(model)) return resolve(model);
+  if (!HUB_ID.test(model)) {
+    throw new UsageError(`"${model}" is neither a folder with a config.json nor a hub id such as OWNER/NAME.`);
+  }
+  const cache = join(getHFHubCachePath(), getRepoFolderName({ type: "model", name: model }));
+  const ref = join(cache, "refs", "main");
+  const cached = existsSync(ref) && join(cache, "snapshots", readFileSync(ref, "utf8").trim());
+  if (cached && isComplete(cached, options.weights ?? true)) return cached;
+  try {
+    return await download(model, cache, options);
+  } catch (error) {
+    throw error instanceof UsageError ? error : explain(model, error);
+  }
+}
+
+function isComplete(folder: string, weights: boolean): boolean {
+  const needed = ["config.json", "tokenizer_config.json", "tokenizer.json"];
+  if (weights) {
+    const index = join(folder, WEIGHTS_INDEX);
+    const shards = existsSync(index) && Object.values<string>(JSON.parse(readFileSync(index, "utf8")).weight_map);
+    needed.push(...new Set(shards || ["model.safetensors"]));
+  }
+  return needed.every((name) => existsSync(join(folder, name)));
+}
+
+async function download(model: string, cache: string, options: ModelFolderOptions): Promise<string> {
+  const { weights = true, checkConfig, onDownload } = options;
+  const hub = { hubUrl: process.env.HF_ENDPOINT, accessToken: process.env.HF_TOKEN };
+  const { sha } = await modelInfo({ ...hub, name: model, revision: "main", additionalFields: ["sha"] });
+  const source = { ...hub, repo: model, revision: sha };
+  const listed: ListFileEntry[] = [];
+  for await (const file of listFiles(source)) listed.push(file);
+
+  const folder = join(cache, "snapshots", sha);
+  const missing = listed.filter(({ path }) => !existsSync(join(folder, path)));
+  const small = TEXT_FILES.flatMap((name) => missing.filter(({ path }) => path === name));
+  const large = missing.filter(({ path }) => weights && (WEIGHTS.test(path) || path === WEIGHTS_INDEX));
+  const progress = { model, bytes: 0, totalBytes: [...small, ...large].reduce((sum, { size }) => sum + size, 0) };
+
+  async function* counted(path: string): AsyncGenerator<Uint8Array> {
+    const blob = await downloadFile({ ...source, path, xet: false });
+    for await (const chunk of blob!.stream()) {
+      progress.bytes += chunk.length;
+      onDownload?.(progress);
+      yield chunk;
+    }
+  }
+
+  await mkdir(folder, { recursive: true });
+  for (const { path } of small) await saveWhole(counted(path), join(folder, path));
+  if (isComplete(folder, false)) checkConfig?.(JSON.parse(readFileSync(join(folder, "config.json"), "utf8")));
+  for (const { path } of large) await saveWhole(counted(path), join(folder, path));
+  if (!isComplete(folder, weights)) {
+    throw new UsageError(
+      `${model} lacks a config.json, a tokenizer.json or safetensors weights. Choose another model.`,
+    );
+  }
+  await mkdir(join(cache, "refs"), { recursive: true });
+  await writeFile(join(cache, "refs", "main"), sha);
+  return folder;
+}
+
+/** A plain file in the snapshot is the cache's layout where there are no symlinks, and other clients read it. */
+async function saveWhole(chunks: AsyncIterable<Uint8Array>, file: string): Promise<void> {
+  const partial = `${file}.${newId()}.incomplete`;
+  try {
+    await pipeline(chunks, createWriteStream(partial));
+    await rename(partial, file);
+  } finally {
+    await rm(partial, { force: true });
+  }
+}
+
+function explain(model: string, error: unknown): Error {
+  if (error instanceof HubApiError && [401, 403, 404].includes(error.statusCode)) {
+    return new UsageError(
+      `The hub has no model ${model} that you can read (${error.statusCode}). Check the name; for a private or ` +
+        "gated model, set HF_TOKEN. --model also takes a folder.",
+    );
+  }
+  const reason = messageOf((error instanceof Error && error.cause) || error);
+  return new Error(
+    `${model} is not in the Hugging Face cache, and downloading it failed: ${reason}. ` +
+      "Check the network and run the command again, or pass a model's folder with --model.",
+    { cause: error },
+  );
+}

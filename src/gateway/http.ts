@@ -1,0 +1,78 @@
+// What every Turnloom server shares: loopback only, no requests from other sites' pages, and a limit on bodies.
+import { once } from "node:events";
+import type { Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { createAdaptorServer, type HttpBindings } from "@hono/node-server";
+import { type Context, Hono, type Next } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import type { Dialect } from "../dialects/dialect.ts";
+import { DIALECTS } from "../dialects/dialects.ts";
+import { CallError, UsageError } from "../trace/errors.ts";
+import { asCallError } from "./call.ts";
+
+export type HttpEnv = { Bindings: HttpBindings };
+
+const MAX_BODY_BYTES = 64 * 2 ** 20;
+const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
+
+export interface Listener {
+  /** Such as `http://127.0.0.1:8788`, without `/v1`. */
+  url: string;
+  /** Hangs up on callers that are still connected. */
+  close(): Promise<void>;
+}
+
+export function jsonResponse(text: string, status = 200, headers: Record<string, string> = {}): Response {
+  return new Response(text, { status, headers: { ...headers, "content-type": "application/json" } });
+}
+
+export function errorResponse(dialect: Dialect, error: CallError): Response {
+  // SDKs retry a 409, and none of ours goes away by itself.
+  const headers = error.kind === "conflict" ? { "x-should-retry": "false" } : error.upstream?.headers;
+  return jsonResponse(dialect.writeError(error), error.status, headers);
+}
+
+/** Serves `routes` on loopback. Port 0 takes any that is free. */
+export async function listen(routes: Hono<HttpEnv>, port: number): Promise<Listener> {
+  const app = new Hono<HttpEnv>().use(guard).route("/", routes);
+  app.notFound((c) => answerError(new CallError("not_found", `There is no route ${c.req.method} ${c.req.path}.`), c));
+  app.onError(answerError);
+  // Replacing the globals would change `fetch`'s classes for the program that we are a library in.
+  const server = createAdaptorServer({ fetch: app.fetch, overrideGlobalObjects: false }) as Server;
+  // Longer than clients keep an idle connection, so that they never reuse one as we close it.
+  server.keepAliveTimeout = 120_000;
+  try {
+    await once(server.listen({ port, host: "127.0.0.1", backlog: 4096 }), "listening");
+  } catch (error) {
+    const taken = (error as NodeJS.ErrnoException).code === "EADDRINUSE";
+    throw taken ? new UsageError(`Port ${port} is in use. Choose another with --port.`) : error;
+  }
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    async close(): Promise<void> {
+      const closed = new Promise((resolve) => server.close(resolve));
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}
+
+function answerError(error: Error, c: Context): Response {
+  return errorResponse(c.req.path.includes("/v1/messages") ? DIALECTS.anthropic : DIALECTS.chat, asCallError(error));
+}
+
+function refuseLargeBody(): never {
+  throw new CallError("invalid_request", `The body is over the limit of ${MAX_BODY_BYTES} bytes.`, { status: 413 });
+}
+
+const limitChunkedBody = bodyLimit({ maxSize: MAX_BODY_BYTES, onError: refuseLargeBody });
+
+/** A browser lets any page post to loopback, and DNS rebinding lets it read. Either would carry a foreign name. */
+function guard(c: Context<HttpEnv>, next: Next): ReturnType<typeof limitChunkedBody> {
+  const { host = "", origin, "content-length": length } = c.env.incoming.headers;
+  if (!LOOPBACK_HOST.test(host) || (origin !== undefined && origin !== `http://${host}`)) {
+    throw new CallError("unauthorized", "This server answers only programs on its own machine.", { status: 403 });
+  }
+  if (Number(length) > MAX_BODY_BYTES) refuseLargeBody();
+  return length === undefined ? limitChunkedBody(c, next) : next();
+}

@@ -1,0 +1,107 @@
+// A trace that calls are being added to: its graph in memory, kept in step with the store.
+import { LRUCache } from "lru-cache";
+import type { Store } from "../store/store.ts";
+import { loadHead, loadTrace, traceWriter, updateInfo } from "../store/traces.ts";
+import { newTrace } from "../trace/graph.ts";
+import { itemIdsOf } from "../trace/message.ts";
+import { type Placement, placeTurn, type Turn } from "../trace/place.ts";
+import type { Call, Fork, Trace, TraceInfo } from "../trace/trace.ts";
+
+/** Idle traces stay in memory up to about this many bytes; the rest are read back when their agents return. */
+const IDLE_BYTES = 128 * 2 ** 20;
+
+export interface LiveTrace {
+  trace: Trace;
+  /** Calls that have been let through and have not ended. */
+  running: number;
+  /** Why a new trace's first prompt holds replies that it did not sample. */
+  origin?: Fork;
+}
+
+export interface Entry {
+  turn?: Turn;
+  call?: Call;
+  continuation?: Uint8Array;
+  /** Replaces the trace's stop reason, where present. */
+  stop?: { reason: string | undefined };
+}
+
+/** Adds a turn, a call or both, and resolves once they are in the store. If that fails, memory is as it was. */
+export async function commitEntry(store: Store, live: LiveTrace, entry: Entry): Promise<void> {
+  const { trace } = live;
+  let undo: (() => void) | undefined;
+  try {
+    await store.commit(() => {
+      const before = { nodes: trace.nodes.length, calls: trace.calls.length };
+      writeEntry(store, live, entry);
+      undo = (): void => {
+        trace.nodes.splice(before.nodes);
+        trace.calls.splice(before.calls);
+      };
+    });
+  } catch (error) {
+    undo?.();
+    throw error;
+  }
+}
+
+/** Memory changes last, so that a write that throws leaves it alone. */
+function writeEntry(store: Store, { trace, origin }: LiveTrace, { turn, call, continuation, stop }: Entry): void {
+  const { nodes, correction }: Placement = turn ? placeTurn(trace, turn, Date.now()) : { nodes: [] };
+  if (nodes[0] && trace.nodes.length === 0) nodes[0].fork = origin;
+  const writer = traceWriter(store, trace.info);
+  for (const [index, node] of nodes.entries()) writer.addNode(trace.nodes.length + index, node);
+  const corrected = correction && { ...trace.nodes[correction.node]!, routing: correction.routing };
+  if (corrected) writer.replaceNode(correction.node, corrected);
+  if (call) {
+    if (turn) call.node = trace.nodes.length + nodes.length - 1;
+    writer.addCall(trace.calls.length, call, continuation);
+    for (const id of turn?.completion ? itemIdsOf(turn.completion.message) : []) writer.addItem(id, call);
+  }
+  if (stop) trace.info = updateInfo(store, trace.info, (info) => ({ ...info, stopReason: stop.reason }));
+
+  for (const node of nodes) trace.nodes.push(node);
+  if (corrected) trace.nodes[correction.node] = corrected;
+  if (call) trace.calls.push(call);
+}
+
+/** Runs `use` on the one copy in memory of the trace with `info`'s id. A trace that is new starts from `info`. */
+export type WithTrace = <T>(info: TraceInfo, use: (live: LiveTrace) => Promise<T>) => Promise<T>;
+
+export function liveTraces(store: Store): WithTrace {
+  const inUse = new Map<string, { live: LiveTrace; users: number }>();
+  const idle = new LRUCache<string, Trace>({ maxSize: IDLE_BYTES, sizeCalculation: roughBytes });
+
+  function current(info: TraceInfo): Trace {
+    const head = loadHead(store, info.id);
+    if (!head) return newTrace(info);
+    const cached = idle.get(info.id);
+    // Another process may have added calls.
+    return cached?.calls.length === head.calls ? { ...cached, info: head.info } : loadTrace(store, info.id)!;
+  }
+
+  return async (info, use) => {
+    const held = inUse.get(info.id) ?? { live: { trace: current(info), running: 0 }, users: 0 };
+    if (held.users > 0) held.live.trace.info = loadHead(store, info.id)?.info ?? held.live.trace.info;
+    inUse.set(info.id, held);
+    held.users += 1;
+    try {
+      return await use(held.live);
+    } finally {
+      held.users -= 1;
+      if (held.users === 0) {
+        inUse.delete(info.id);
+        idle.set(info.id, held.live.trace);
+      }
+    }
+  };
+}
+
+function roughBytes({ nodes }: Trace): number {
+  let bytes = 2000;
+  for (const { message, tokens, routing } of nodes) {
+    const text = typeof message.content === "string" ? message.content : JSON.stringify(message.content);
+    bytes += 1500 + 2 * text.length + 2 * tokens.byteLength + (routing?.experts.byteLength ?? 0);
+  }
+  return bytes;
+}

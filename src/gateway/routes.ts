@@ -1,0 +1,76 @@
+// The routes that agents call. Each is also under /t/TRACE, which names the trace.
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import { type Context, Hono } from "hono";
+import type { Dialect } from "../dialects/dialect.ts";
+import { DIALECTS } from "../dialects/dialects.ts";
+import type { Reply } from "../trace/exchange.ts";
+import { newId } from "../trace/ids.ts";
+import { asCallError } from "./call.ts";
+import type { Desk, Visitor } from "./desk.ts";
+import { EventStream } from "./event-stream.ts";
+import { errorResponse, type HttpEnv, jsonResponse } from "./http.ts";
+import { countTokens, listModels } from "./lookups.ts";
+import { deduplicateRetries, RETRY_COUNT_HEADER } from "./retries.ts";
+import type { Caller } from "./source.ts";
+
+export const TRACE_PREFIX = "/t/:trace";
+
+export function modelRoutes(deskFor: (visitor: Visitor) => Desk, keepAliveMs: number): Hono<HttpEnv> {
+  const deduplicate = deduplicateRetries();
+
+  async function answer(c: Context<HttpEnv>, dialect: Dialect): Promise<Response> {
+    const visitor = visitorOf(c);
+    const desk = deskFor(visitor);
+    const caller = await callerOf(c, dialect, desk);
+    const { wire } = caller;
+    const { outgoing } = c.env;
+    const id = `${dialect.idPrefix}${newId()}`;
+    const writerFor = (head: Pick<Reply, "id" | "model"> = { id, model: desk.model.name ?? wire.request.model }) =>
+      dialect.streamWriter(wire, head);
+    const retryCount = caller.header(RETRY_COUNT_HEADER);
+    let leads = false;
+    const ownsReply = (): boolean => leads && desk.model.kind === "tokens";
+    const sink = wire.stream ? new EventStream(outgoing, writerFor, keepAliveMs, ownsReply) : undefined;
+    try {
+      const attempt = deduplicate(
+        { scope: `${visitor.key} ${c.req.path} `, body: wire.text, retryCount },
+        async (signal) => {
+          leads = true;
+          return desk.call({ id, request: wire.request, caller, sink, signal });
+        },
+      );
+      outgoing.once("close", () => outgoing.writableEnded || attempt.abandon());
+      const answer = await attempt.answer;
+      if (!sink) return jsonResponse(answer.verbatim ?? dialect.writeReply(wire, answer.reply));
+      sink.end(answer);
+    } catch (thrown) {
+      const error = asCallError(thrown);
+      sink?.fail(error);
+      if (!sink?.begun) return errorResponse(dialect, error);
+    }
+    return RESPONSE_ALREADY_SENT;
+  }
+
+  const routes = new Hono<HttpEnv>();
+  for (const dialect of Object.values(DIALECTS)) routes.post(dialect.path, (c) => answer(c, dialect));
+  routes.post("/messages/count_tokens", async (c) => {
+    const desk = deskFor(visitorOf(c));
+    return jsonResponse(await countTokens(desk.model, await callerOf(c, DIALECTS.anthropic, desk)));
+  });
+  routes.get("/models", async (c) => jsonResponse(await listModels(deskFor(visitorOf(c)))));
+  return new Hono<HttpEnv>().route("/v1", routes).route(`${TRACE_PREFIX}/v1`, routes);
+}
+
+function visitorOf(c: Context<HttpEnv>): Visitor {
+  const key = headerOf(c, "x-api-key") ?? headerOf(c, "authorization")?.replace(/^Bearer +/i, "") ?? "";
+  return { key, traceId: c.req.param("trace") };
+}
+
+async function callerOf(c: Context<HttpEnv>, dialect: Dialect, desk: Desk): Promise<Caller> {
+  const wire = dialect.readRequest(await c.req.text(), desk.findHistory);
+  return { dialect, wire, header: (name) => headerOf(c, name) };
+}
+
+function headerOf(c: Context<HttpEnv>, name: string): string | undefined {
+  return c.env.incoming.headers[name.toLowerCase()]?.toString();
+}

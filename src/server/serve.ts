@@ -1,0 +1,83 @@
+import { Hono } from "hono";
+import { createGateway, type GatewayOptions } from "../gateway/gateway.ts";
+import { type HttpEnv, listen } from "../gateway/http.ts";
+import { type Model, openModel } from "../gateway/model.ts";
+import type { ModelChoice } from "../gateway/model-choice.ts";
+import { TRACE_PREFIX } from "../gateway/routes.ts";
+import { chooseTarget, modelNames } from "../gateway/target.ts";
+import { DEFAULT_ADAPTER, faultInAdapterName } from "../store/adapters.ts";
+import { openStore, type Store } from "../store/store.ts";
+import { UsageError } from "../trace/errors.ts";
+import { feedbackRoutes } from "./feedback-routes.ts";
+import { trainerRoutes } from "./trainer-routes.ts";
+
+export interface ServeOptions extends ModelChoice, Omit<GatewayOptions, "store" | "model"> {
+  /** Where traces and adapters live. The default is `.turnloom`. */
+  home?: string;
+  /** The default takes any free port. */
+  port?: number;
+  /** False stores feedback and never changes weights. */
+  learn?: boolean;
+}
+
+export interface Server {
+  /** Such as `http://127.0.0.1:8788`. OpenAI's SDKs want `/v1` after it; Anthropic's do not. */
+  url: string;
+  /** What a request's `model` can name. Empty for a relay that passes on each request's own. */
+  models(): string[];
+  /** Whether feedback changes weights. */
+  learns: boolean;
+  close(): Promise<void>;
+}
+
+/**
+ * Starts the gateway with its feedback and reward routes, on loopback.
+ *
+ * @example
+ * const server = await serve({ port: 8788 });
+ * const client = new OpenAI({ baseURL: `${server.url}/v1`, apiKey: "any" });
+ */
+export async function serve(options: ServeOptions = {}): Promise<Server> {
+  const store = openStore(options.home);
+  let model: Model | undefined;
+  async function release(): Promise<void> {
+    await model?.close();
+    store.close();
+  }
+  try {
+    model = await openModel(options);
+    const server = await serveModel(store, model, options);
+    return { ...server, close: () => server.close().then(release) };
+  } catch (error) {
+    await release();
+    throw error;
+  }
+}
+
+/** Serves a model that is open already. Closing the server leaves it and the store open. */
+export async function serveModel(store: Store, model: Model, options: ServeOptions = {}): Promise<Server> {
+  const { port = 0, learn = true, adapter } = options;
+  checkServedAdapter(store, model, adapter);
+  const gateway = createGateway({ ...options, store, model });
+  const learning = new Hono()
+    .route("/", feedbackRoutes({ store, model, learn }))
+    .route("/", trainerRoutes(store, model));
+  const routes = new Hono<HttpEnv>()
+    .get("/health", (c) => c.json({ status: "ok" }))
+    .route("/", gateway.routes)
+    .route("/", learning)
+    .route(TRACE_PREFIX, learning);
+  const { url, close } = await listen(routes, port);
+  const learns = learn && model.kind === "tokens" && model.learner !== undefined;
+  return { url, models: () => modelNames(store, model, adapter), learns, close };
+}
+
+/** What would fail every request fails the start instead. */
+function checkServedAdapter(store: Store, model: Model, adapter: string | undefined): void {
+  const target = chooseTarget(store, model, adapter ?? DEFAULT_ADAPTER, adapter);
+  if (adapter === undefined) return;
+  if (target.adapter === undefined) throw new UsageError("Only the embedded engine serves adapters.");
+  const fault = faultInAdapterName(target.adapter);
+  if (fault) throw new UsageError(fault);
+  if (target.adapter !== adapter && !target.version) throw new UsageError(`There is no version "${adapter}".`);
+}

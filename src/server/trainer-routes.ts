@@ -1,0 +1,77 @@
+// Rewards, and what people with their own trainer need: a closed trace's samples, and a way to name new weights.
+import { Hono } from "hono";
+import { z } from "zod";
+import { sampleRow, samplesOf } from "../datasets/samples.ts";
+import type { Model } from "../gateway/model.ts";
+import { announcePolicyVersion } from "../store/policy-versions.ts";
+import type { Store } from "../store/store.ts";
+import { findCall, findTrace, updateInfo } from "../store/traces.ts";
+import { rewardOf } from "../trace/graph.ts";
+import { timeSplit, totalUsage } from "../trace/timing.ts";
+import type { Trace, TraceInfo } from "../trace/trace.ts";
+import { jsonBody } from "./json-body.ts";
+
+const RewardBody = z.strictObject({ id: z.string().min(1), reward: z.number() });
+const CloseBody = z.strictObject({
+  reward: z.number().optional(),
+  task: z.string().optional(),
+  group: z.string().optional(),
+});
+const PolicyBody = z.strictObject({ version: z.union([z.string().min(1).max(200), z.int()]) });
+
+export function trainerRoutes(store: Store, model: Model): Hono {
+  const routes = new Hono();
+
+  function change(trace: Trace, to: (info: TraceInfo) => TraceInfo): Trace {
+    return { ...trace, info: store.commitDurably(() => updateInfo(store, trace.info, to)) };
+  }
+
+  routes.post("/v1/rewards", async (c) => {
+    const { id, reward } = await jsonBody(c, RewardBody);
+    const { trace, call } = findCall(store, id);
+    const { info } = change(trace, (info) => withReward(info, call.id, reward));
+    return c.json({ id: call.id, trace: info.id, reward, trace_reward: rewardOf(info) });
+  });
+
+  routes.post("/v1/traces/:id/close", async (c) => {
+    const { reward, ...labels } = await jsonBody(c, CloseBody);
+    const open = findTrace(store, c.req.param("id"));
+    const last = reward === undefined ? undefined : findCall(store, open.info.id).call;
+    const closed = change(open, (info) => ({
+      endedAt: Date.now(),
+      ...(last ? withReward(info, last.id, reward!) : info),
+      ...labels,
+    }));
+    return c.json(samplesBody(closed));
+  });
+
+  routes.get("/v1/traces/:id/samples", (c) => c.json(samplesBody(findTrace(store, c.req.param("id")))));
+
+  routes.get("/v1/traces/:id", (c) => {
+    const trace = findTrace(store, c.req.param("id"));
+    const nodes = trace.nodes.map(({ parent, message, sampled, fork, tokens }) => {
+      return { parent, message, sampled, fork, tokens: tokens.length };
+    });
+    const { info, calls } = trace;
+    return c.json({ ...info, reward: rewardOf(info), time: timeSplit(trace), usage: totalUsage(calls), nodes, calls });
+  });
+
+  routes.post("/v1/policy", async (c) => {
+    const version = String((await jsonBody(c, PolicyBody)).version);
+    announcePolicyVersion(store, model.name ?? "", version);
+    return c.json({ version });
+  });
+
+  return routes;
+}
+
+/** A reply has one reward, so a repeated request replaces it instead of adding to it. */
+function withReward(info: TraceInfo, call: string, score: number): TraceInfo {
+  return { ...info, rewards: { ...info.rewards, [`reply:${call}`]: { score, weight: 1, call } } };
+}
+
+function samplesBody(trace: Trace): object {
+  const { samples, skipped } = samplesOf(trace);
+  const rows = samples.map((sample) => sampleRow(trace, sample));
+  return { trace: trace.info.id, reward: rewardOf(trace.info), samples: rows, skipped };
+}

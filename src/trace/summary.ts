@@ -1,0 +1,29 @@
+import type { Usage } from "./exchange.ts";
+import { leavesOf } from "./graph.ts";
+import { type TimeSplit, timeSplit, totalUsage } from "./timing.ts";
+import type { ForkCause, Trace } from "./trace.ts";
+
+export interface TraceSummary {
+  trace: string;
+  calls: number;
+  errors: number;
+  branches: number;
+  forks: Partial<Record<ForkCause, number>>;
+  usage: Required<Usage>;
+  time: TimeSplit;
+}
+
+export function summaryOf(trace: Trace): TraceSummary {
+  const { info, nodes, calls } = trace;
+  const forks: TraceSummary["forks"] = {};
+  for (const { fork } of nodes) if (fork) forks[fork.cause] = (forks[fork.cause] ?? 0) + 1;
+  return {
+    trace: info.id,
+    calls: calls.length,
+    errors: calls.filter((call) => call.error).length,
+    branches: leavesOf(trace).length,
+    forks,
+    usage: totalUsage(calls),
+    time: timeSplit(trace),
+  };
+}
