@@ -57,7 +57,7 @@ export interface SampleEnd {
 export interface Sampler {
   readonly contextLength: number;
   readonly logprobKind: LogprobKind;
-  readonly supports: ReadonlySet<OptionalSetting | "versions" | "routing">;
+  readonly supports: ReadonlySet<OptionalSetting | "versions" | "routing" | "samplingMasks">;
   /**
    * Yields tokens as they come and then exactly one end, or throws a `CallError`.
    * Aborting the signal or leaving the loop early frees the engine.

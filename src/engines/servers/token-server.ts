@@ -38,13 +38,15 @@ export async function openTokenServer(options: TokenServerOptions): Promise<Samp
   }
 }
 
-function samplerOver(upstream: Upstream, probed: ProbedServer[], { engine, routing }: TokenServerOptions): Sampler {
+function samplerOver(upstream: Upstream, probed: ProbedServer[], options: TokenServerOptions): Sampler {
+  const { engine } = options;
   const { logprobKind } = probed[0]!;
   if (probed.some((server) => server.logprobKind !== logprobKind)) {
     const kinds = upstream.servers.map(({ url }, index) => `${probed[index]!.logprobKind} at ${url}`).join(", ");
     throw new UsageError(`The servers' logprobs differ in kind: ${kinds}. Start them all with the same flags.`);
   }
   const contextLength = Math.min(...probed.map(({ connection }) => connection.contextLength));
+  const extras = (["routing", "samplingMasks"] as const).filter((extra) => options[extra]);
 
   async function* sample(request: SampleRequest): AsyncGenerator<SampledTokens | SampleEnd> {
     if (request.version) throw new CallError("invalid_request", `The ${engine} engine cannot serve adapters.`);
@@ -61,7 +63,7 @@ function samplerOver(upstream: Upstream, probed: ProbedServer[], { engine, routi
   return {
     contextLength,
     logprobKind,
-    supports: new Set([...PROTOCOLS[engine].settings, ...(routing ? ["routing" as const] : [])]),
+    supports: new Set([...PROTOCOLS[engine].settings, ...extras]),
     sample,
     close: () => upstream.close(),
   };
