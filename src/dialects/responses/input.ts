@@ -1,7 +1,7 @@
 // A request's whole conversation, with what it only refers to looked up.
 import type { JsonObject } from "../../trace/json.ts";
 import type { Message } from "../../trace/message.ts";
-import { extendTurn, readContent, stateOf } from "../content.ts";
+import { extendTurn, otherPart, readContent, stateOf } from "../content.ts";
 import type { FindHistory } from "../dialect.ts";
 import { readRole } from "../openai.ts";
 import type { Reader } from "../reader.ts";
@@ -22,7 +22,10 @@ export function readInput(reader: Reader, findHistory: FindHistory): Input {
 
   function inherit(id: string): void {
     const history = findHistory(id);
-    if (!history) return reader.untranslate("previous_response_id", "no stored reply has this id");
+    if (!history) {
+      reader.untranslate("previous_response_id", "no stored reply has this id");
+      return;
+    }
     messages = messages.concat(history.messages.slice(history.settings.dialectOnly?.instructions ? 1 : 0));
     refersToOwnReply ||= !providerItems(history.messages.at(-1)!);
   }
@@ -42,24 +45,13 @@ export function readInput(reader: Reader, findHistory: FindHistory): Input {
     return { providerState: [reference] };
   }
 
-  function say(message: Message): void {
-    turn = undefined;
-    messages.push(message);
-  }
-
   function readItem(item: JsonObject): void {
     const type = reader.optionalString(item, "type") ?? (item.role == null && item.id ? "item_reference" : "message");
-    if (type === "message") {
-      const role = readRole(reader, item);
-      if (role === "tool") reader.fail("role", "cannot be tool: send a function_call_output item");
-      if (item.content == null) reader.fail("content", "is required");
-      if (role !== "assistant") return say({ role, content: readContent(reader, item, "content", role, readPart) });
-    } else if (type === "function_call_output") {
-      const content = readContent(reader, item, "output", "tool", readPart);
-      return say({ role: "tool", content, toolCallId: reader.string(item, "call_id") });
-    } else if (isResult(type)) {
-      reader.untranslate(undefined, type);
-      return say({ role: "tool", content: [{ type: "other", part: item }], toolCallId: String(item.call_id ?? "") });
+    const message = readAgentItem(reader, item, type);
+    if (message) {
+      turn = undefined;
+      messages.push(message);
+      return;
     }
     if (!turn) {
       turn = { role: "assistant", content: "" };
@@ -70,9 +62,25 @@ export function readInput(reader: Reader, findHistory: FindHistory): Input {
 
   const previous = reader.optionalString(body, "previous_response_id");
   if (previous) inherit(previous);
-  if (typeof body.input === "string") say({ role: "user", content: body.input });
+  if (typeof body.input === "string") messages.push({ role: "user", content: body.input });
   else reader.each(body, "input", readItem);
   // A stored prompt or conversation may supply everything.
   if (messages.length === 0 && reader.untranslated.length === 0) reader.fail("input", "must hold at least one item");
   return { messages, refersToOwnReply };
+}
+
+/** Undefined for an item of the assistant's. */
+function readAgentItem(reader: Reader, item: JsonObject, type: string): Message | undefined {
+  if (type === "message") {
+    const role = readRole(reader, item);
+    if (role === "tool") reader.fail("role", "cannot be tool: send a function_call_output item");
+    if (item.content == null) reader.fail("content", "is required");
+    return role === "assistant" ? undefined : { role, content: readContent(reader, item, "content", role, readPart) };
+  }
+  if (type === "function_call_output") {
+    const content = readContent(reader, item, "output", "tool", readPart);
+    return { role: "tool", content, toolCallId: reader.string(item, "call_id") };
+  }
+  if (!isResult(type)) return undefined;
+  return { role: "tool", content: [otherPart(reader, item)], toolCallId: reader.optionalString(item, "call_id") ?? "" };
 }
