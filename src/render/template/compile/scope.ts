@@ -1,0 +1,117 @@
+/**
+ * Jinja settles names when it compiles, and so does this. A scope that assigns a name has its own variable, which
+ * starts as a copy of the outer one each time the scope is entered. `if` opens no scope.
+ *
+ * An inner scope sees every variable of the outer one, even those assigned further down, so it is compiled last.
+ */
+import type { Evaluate, Execute, Frame } from "./frame.ts";
+
+/** What the scopes that share a frame have in common. */
+interface Layout {
+  size: number;
+  readonly depth: number;
+}
+
+export interface Variable {
+  readonly slot: number;
+  readonly depth: number;
+  isRead: boolean;
+}
+
+export class Scope {
+  readonly layout: Layout;
+  /** The names that are looked up in the caller's variables, over the whole template. */
+  readonly inputs: Set<string>;
+  /** Whether `break` and `continue` have a loop to act on. */
+  inLoop: boolean;
+  /** Whether the code being compiled is under an `if` of this scope. */
+  isConditional = false;
+  /** Expressions and statements compiled so far: what one pass through the scope costs, in steps. */
+  weight = 1;
+  readonly #outer: Scope | undefined;
+  readonly #variables = new Map<string, Variable>();
+  readonly #initial: { slot: number; value: Evaluate }[] = [];
+  readonly #postponed: (() => void)[] = [];
+
+  constructor(outer?: Scope, hasOwnFrame = false) {
+    this.#outer = outer;
+    this.inputs = outer?.inputs ?? new Set();
+    this.inLoop = !hasOwnFrame && (outer?.inLoop ?? false);
+    this.layout = outer && !hasOwnFrame ? outer.layout : { size: 0, depth: (outer?.layout.depth ?? 0) + 1 };
+  }
+
+  /** A variable that is filled in from outside: a parameter, or the target of a loop. */
+  declare(name: string): Variable {
+    const variable = { slot: this.layout.size++, depth: this.layout.depth, isRead: false };
+    this.#variables.set(name, variable);
+    return variable;
+  }
+
+  read(name: string): Evaluate {
+    return this.#reader(this.#find(name) ?? this.#define(name, this.#input(name)));
+  }
+
+  /** The variable that an assignment in this scope writes to. */
+  write(name: string): Variable {
+    const own = this.#variables.get(name);
+    if (own) return own;
+    const outer = this.#find(name);
+    if (outer) return this.#define(name, this.#reader(outer));
+    return this.#define(name, this.isConditional ? this.#input(name) : () => undefined);
+  }
+
+  conditionally<Result>(compile: () => Result): Result {
+    const before = this.isConditional;
+    this.isConditional = true;
+    const result = compile();
+    this.isConditional = before;
+    return result;
+  }
+
+  /** Puts off compiling an inner scope until this one is complete. */
+  postpone<Result>(compile: () => Result): { readonly compiled: Result } {
+    const holder = {} as { compiled: Result };
+    this.#postponed.push(() => {
+      holder.compiled = compile();
+    });
+    return holder;
+  }
+
+  /** Completes the scope. Returns `body`, preceded by setting up the scope's variables. */
+  close<Body extends Execute | Evaluate>(body: Body): Body {
+    for (const compile of this.#postponed) compile();
+    const initial = this.#initial;
+    if (initial.length === 0) return body;
+    return ((frame: Frame) => {
+      for (const { slot, value } of initial) frame.slots[slot] = value(frame);
+      return body(frame);
+    }) as Body;
+  }
+
+  #find(name: string): Variable | undefined {
+    return this.#variables.get(name) ?? (this.#outer ? this.#outer.#find(name) : undefined);
+  }
+
+  #define(name: string, value: Evaluate): Variable {
+    const variable = this.declare(name);
+    this.#initial.push({ slot: variable.slot, value });
+    return variable;
+  }
+
+  #input(name: string): Evaluate {
+    this.inputs.add(name);
+    return (frame) => frame.run.lookUp(name);
+  }
+
+  #reader(variable: Variable): Evaluate {
+    variable.isRead = true;
+    const { slot } = variable;
+    const hops = this.layout.depth - variable.depth;
+    if (hops === 0) return (frame) => frame.slots[slot];
+    return (frame) => {
+      let owner = frame;
+      for (let hop = 0; hop < hops; hop++) owner = owner.outer!;
+      return owner.slots[slot];
+    };
+  }
+}

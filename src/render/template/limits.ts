@@ -1,0 +1,35 @@
+import { fail } from "./errors.ts";
+
+/** Levels of arrays and objects in data. */
+export const MAX_NESTING = 500;
+/** Macros and recursive loops in progress. Python's own stack ends at about this depth. */
+export const MAX_CALL_DEPTH = 256;
+/** The limit of Jinja's sandbox. */
+export const MAX_RANGE = 100_000;
+/** Python refuses to read or print longer integers. */
+export const MAX_INTEGER_DIGITS = 4300;
+
+const MAX_TEXT_LENGTH = 2 ** 26;
+const MAX_STEPS = 20_000_000;
+const CHARACTERS_PER_STEP = 64;
+
+// Rendering is synchronous, so one counter serves every template.
+let stepsLeft = MAX_STEPS;
+
+export function resetSteps(): void {
+  stepsLeft = MAX_STEPS;
+}
+
+/** Charges for work: a step is about one statement run, or one item visited. */
+export function spend(steps: number): void {
+  stepsLeft -= steps;
+  if (stepsLeft < 0) fail(`rendering takes more than ${MAX_STEPS} steps`);
+}
+
+export function spendOnText(text: string): void {
+  spend(1 + Math.floor(text.length / CHARACTERS_PER_STEP));
+}
+
+export function checkTextLength(length: number): void {
+  if (length > MAX_TEXT_LENGTH) fail(`a text grows past ${MAX_TEXT_LENGTH} characters`);
+}
