@@ -34,6 +34,7 @@ export interface ParsedCompletion {
 
 /** Turns sampled ids into a message as they arrive. The result does not depend on when it is read. */
 export interface CompletionParser {
+  /** Push every sampled id, the stop token too: in some families only that closes a tool call. */
   push(token: number): ReplyDelta[];
   /** Set once a stop string has appeared in the text. The message ends before it; push nothing more. */
   readonly stopString: string | undefined;

@@ -1,0 +1,60 @@
+// XML-like calls write `42` for the number and for the string alike. The tool's schema says which was meant.
+import type { Json, JsonObject, JsonText } from "../../trace/json.ts";
+import type { Tool } from "../../trace/message.ts";
+import { tryParse } from "./json-text.ts";
+
+const PYTHON_WORDS = new Map([
+  ["True", "true"],
+  ["False", "false"],
+  ["None", "null"],
+]);
+/** Bounds a schema that refers to itself. */
+const MAX_DEPTH = 8;
+
+export function fromPython(word: string): string {
+  return PYTHON_WORDS.get(word) ?? word;
+}
+
+function child(value: Json | undefined, key: string): Json | undefined {
+  return typeof value === "object" && value !== null ? (value as JsonObject)[key] : undefined;
+}
+
+function typeOf(value: Json): string {
+  if (value === null) return "null";
+  return Array.isArray(value) ? "array" : typeof value;
+}
+
+function listAt(schema: Json | undefined, ...keys: string[]): Json[] {
+  return keys.flatMap((key) => {
+    const value = child(schema, key) ?? [];
+    return Array.isArray(value) ? value : [value];
+  });
+}
+
+/** The types that a schema admits; none if it does not say. */
+function typesOf(schema: Json | undefined, root: Json | undefined, depth = 0): Json[] {
+  if (schema === undefined || depth > MAX_DEPTH) return [];
+  const reference = child(schema, "$ref");
+  const target = typeof reference === "string" ? reference.split("/").slice(1).reduce(child, root) : undefined;
+  return [
+    ...listAt(schema, "type").map((type) => (type === "integer" ? "number" : type)),
+    ...listAt(schema, "enum", "const").map(typeOf),
+    ...[target, ...listAt(schema, "anyOf", "oneOf", "allOf")].flatMap((part) => typesOf(part, root, depth + 1)),
+  ];
+}
+
+function typedValue(text: string, types: Json[]): JsonText {
+  const json = fromPython(text.trim());
+  const value = tryParse(json);
+  const isText = value === undefined || typeof value === "string";
+  return isText || (types.includes("string") && !types.includes(typeOf(value))) ? JSON.stringify(text) : json;
+}
+
+export function typedArguments(entries: [key: string, text: string][], tool: Tool | undefined): JsonText {
+  const schema = tryParse(tool?.parameters ?? "{}");
+  const members = entries.map(([key, text]) => {
+    const types = typesOf(child(child(schema, "properties"), key), schema);
+    return `${JSON.stringify(key)}: ${typedValue(text, types)}`;
+  });
+  return `{${members.join(", ")}}`;
+}
