@@ -1,0 +1,59 @@
+// Sampling and scoring outside any trace, for a teacher's own work.
+import type { Learner, Query } from "../engines/learner.ts";
+import type { SampleRequest } from "../engines/sampler.ts";
+import type { Model, TokenModel } from "../gateway/model.ts";
+import { joinTokens } from "../trace/graph.ts";
+import type { Message } from "../trace/message.ts";
+
+export type TrainableModel = TokenModel & { learner: Learner };
+
+export function canTrain(model: Model): model is TrainableModel {
+  return model.kind === "tokens" && model.learner !== undefined;
+}
+
+/** Asks for the logprob of each token of `completion`. */
+export function queryOf(prompt: Uint32Array, completion: Uint32Array): Query {
+  return { tokens: joinTokens([prompt, completion]), positions: completion.map((_, at) => prompt.length + at) };
+}
+
+/** Thinking is off unless the model's variables turn it on: a short reply would be nothing but thought. */
+export async function renderChat({ renderer, variables }: TokenModel, messages: Message[]): Promise<Uint32Array> {
+  const withoutThinking = { ...renderer.variablesForEffort("none"), ...variables };
+  return (await renderer.render({ messages, tools: [], variables: withoutThinking, now: Date.now() })).tokens;
+}
+
+type Sampling = Pick<SampleRequest, "prompt" | "maxTokens"> & Partial<SampleRequest>;
+
+/** Greedy unless a temperature is given. It stops early once the text so far matches `until`. */
+export async function complete(model: TokenModel, sampling: Sampling, until?: RegExp): Promise<Uint32Array> {
+  const { stopTokens, tokenizer } = model.renderer;
+  const request = { temperature: 0, topK: 0, topP: 1, minP: 0, stopTokens, stream: until !== undefined, ...sampling };
+  const sampled: number[] = [];
+  for await (const event of model.sampler.sample(request)) {
+    if (event.type === "end") break;
+    for (const token of event.tokens) {
+      sampled.push(token);
+      if (until?.test(tokenizer.decode(sampled))) return Uint32Array.from(sampled);
+    }
+  }
+  return Uint32Array.from(sampled);
+}
+
+export function isFinished({ renderer }: TokenModel, completion: Uint32Array): boolean {
+  return renderer.stopTokens.includes(completion.at(-1) ?? -1);
+}
+
+/** Without its stop token. */
+export function textOfCompletion(model: TokenModel, completion: Uint32Array): string {
+  return model.renderer.tokenizer.decode(isFinished(model, completion) ? completion.subarray(0, -1) : completion);
+}
+
+export function sum(values: Iterable<number>): number {
+  let total = 0;
+  for (const value of values) total += value;
+  return total;
+}
+
+export function mean(values: ArrayLike<number> & Iterable<number>): number {
+  return sum(values) / values.length;
+}

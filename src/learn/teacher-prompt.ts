@@ -1,0 +1,59 @@
+// The teacher is the student with hindsight. Everything else in its context is the student's own ids, so that the
+// difference between their logprobs measures the feedback and nothing more.
+import type { Conversation, Rendered, Renderer } from "../render/renderer.ts";
+import { completionOf, joinTokens, pathTo, tokensOf } from "../trace/graph.ts";
+import type { Message } from "../trace/message.ts";
+import type { Call, Trace, TraceNode } from "../trace/trace.ts";
+
+export interface Prompts {
+  student: Uint32Array;
+  teacher: Uint32Array;
+  /** The ids that the student sampled, with its stop token. */
+  completion: Uint32Array;
+}
+
+export function hindsightBlock(feedback: string): string {
+  const framing = "[The following is a future user message. Use it to guide your answer to the user.]";
+  return `=== HINDSIGHT CONTEXT ===\n${framing}\n${feedback.trim()}`;
+}
+
+export async function promptsFor(
+  renderer: Renderer,
+  trace: Trace,
+  call: Call & { node: number },
+  feedback: string,
+): Promise<Prompts> {
+  const history = pathTo(trace, call.node);
+  const reply = history.pop()!;
+  const completion = completionOf(reply);
+  const generationPrompt = reply.tokens.subarray(0, reply.tokens.length - completion.length);
+
+  const block = hindsightBlock(feedback);
+  const last = history.at(-1)!.message;
+  const kept = last.role === "user" ? history.slice(0, -1) : history;
+  const hinted: Message = last.role === "user" ? withParagraph(last, block) : { role: "user", content: block };
+  const { tokens, ends } = await renderAfter(renderer, kept, {
+    messages: [...kept.map((node) => node.message), hinted],
+    tools: history[0]!.tools ?? [],
+    variables: call.variables ?? {},
+    now: trace.info.startedAt,
+  });
+  return {
+    student: joinTokens([tokensOf(history), generationPrompt]),
+    teacher: joinTokens([tokensOf(kept), tokens.subarray(ends.at(-2) ?? 0, ends.at(-1)), generationPrompt]),
+    completion,
+  };
+}
+
+/** Some tail of the conversation, which has at least its last message. */
+async function renderAfter(renderer: Renderer, kept: TraceNode[], conversation: Conversation): Promise<Rendered> {
+  const index = kept.findLastIndex((node) => node.message.role === "assistant");
+  const bridge = index < 0 ? undefined : await renderer.bridge(conversation, { index, tokens: kept[index]!.tokens });
+  return bridge?.kind === "bridged" ? bridge : renderer.render(conversation);
+}
+
+function withParagraph(message: Message, text: string): Message {
+  const { content } = message;
+  if (typeof content === "string") return { ...message, content: `${content}\n\n${text}` };
+  return { ...message, content: [...content, { type: "text", text: `\n${text}` }] };
+}
