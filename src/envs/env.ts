@@ -1,4 +1,6 @@
 import type { z } from "zod";
+import type { ModelChoice } from "../gateway/model-choice.ts";
+import type { Limits as TraceLimits } from "../gateway/rules.ts";
 import type { Settings } from "../trace/exchange.ts";
 import type { JsonObject } from "../trace/json.ts";
 import type { Message } from "../trace/message.ts";
@@ -21,29 +23,21 @@ export interface TaskRequest {
 /** An assistant's turn as an ideal agent would take it: plain text, or a call to a tool. */
 export type GoldTurn = string | { tool: string; args: JsonObject; text?: string };
 
-/** A model other than the run's. What is left out is the same as the run's. */
-export interface ModelChoice {
-  model?: string;
-  engine?: string;
-  url?: string;
+/** By default the run's model and adapter. A `model` alone runs on the run's engine, and an `engine` inherits nothing. */
+export interface Speaker extends ModelChoice {
   /** `NAME` or `NAME@VERSION`. */
   adapter?: string;
+  settings?: Settings;
 }
 
-export interface AgentOptions extends ModelChoice {
-  settings?: Settings;
+export interface AgentOptions extends Speaker {
   /** False for an agent that is part of the scenery, such as a simulated user. Its trace gets no reward. */
   trained?: boolean;
 }
 
-/** An episode that reaches one of these is scored as it stands. Turns and tokens are counted for each agent. */
-export interface Limits {
-  /** 20 by default. */
-  maxTurns?: number;
+/** An episode that reaches one is scored as it stands. Turns (20 by default) and tokens are counted for each agent. */
+export interface Limits extends TraceLimits {
   maxToolCalls?: number;
-  maxInputTokens?: number;
-  maxOutputTokens?: number;
-  maxTotalTokens?: number;
 }
 
 export interface Env<Task = unknown, State = unknown, Data = JsonObject> {
@@ -83,6 +77,7 @@ export interface Env<Task = unknown, State = unknown, Data = JsonObject> {
    * without one, `agent` does.
    */
   gold?(episode: Episode<Task, State, Data>, agent: string): MaybePromise<Stream<GoldTurn>>;
+  /** These replace what a trained agent asks for. */
   settings?: Settings;
   limits?: Limits;
 
@@ -94,7 +89,7 @@ export interface Env<Task = unknown, State = unknown, Data = JsonObject> {
   /** Whether the task was solved, from 0 to 1. By default, whether each of `rewards` with a positive weight reached 1. */
   accuracy?: Scorer<Task, Data>;
   /** The model behind `outcome.judge`. The run's base model by default. */
-  judge?: ModelChoice;
+  judge?: Speaker;
 
   /** The JSON line that `--export FILE` writes for one task's scored episodes. */
   export?(outcomes: Outcome<Task, Data>[]): MaybePromise<unknown>;

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Tool } from "../trace/message.ts";
+import { issuesOf } from "./checks.ts";
 import type { Episode } from "./episode.ts";
 
 /** A tool with its argument types erased. `Context` is the kind of episode that it needs. */
@@ -41,4 +42,28 @@ export function tool<Schema extends z.ZodObject, Context = Episode<unknown, unkn
   // `$schema` would cost tokens in every prompt, and tells a model nothing.
   const { $schema: _, ...jsonSchema } = z.toJSONSchema(parameters, { io: "input" });
   return { definition: { name, description, parameters: JSON.stringify(jsonSchema) }, schema: parameters, run };
+}
+
+export interface ToolResult {
+  text: string;
+  /** True where the call never reached a tool, and `text` tells the model why. */
+  refused: boolean;
+}
+
+/** Checks a call and runs it. It throws only what the tool threw. */
+export async function invokeTool(
+  tools: readonly EnvTool[],
+  name: string,
+  args: unknown,
+  episode: Episode,
+): Promise<ToolResult> {
+  const found = tools.find(({ definition }) => definition.name === name);
+  if (!found) {
+    const names = tools.map(({ definition }) => definition.name).join(", ");
+    return { text: `Error: there is no tool "${name}". The tools are: ${names}.`, refused: true };
+  }
+  const parsed = await found.schema.safeParseAsync(args);
+  if (!parsed.success) return { text: `Error: wrong arguments. ${issuesOf(parsed.error)}`, refused: true };
+  const result = await found.run(parsed.data, episode);
+  return { text: typeof result === "string" ? result : (JSON.stringify(result) ?? ""), refused: false };
 }

@@ -1,0 +1,134 @@
+import { resolve } from "node:path";
+import { type Command, Option } from "commander";
+import type { EvaluateOptions } from "../../envs/evaluate.ts";
+import type { Summary } from "../../envs/summary.ts";
+import { UsageError } from "../../trace/errors.ts";
+import {
+  assignment,
+  command,
+  type HomeFlags,
+  type LimitFlags,
+  limitsOf,
+  type ModelFlags,
+  modelChoice,
+  numberBetween,
+  overridesOf,
+  type ReportFlags,
+  report,
+  type SamplingFlags,
+  wholeNumber,
+  withJson,
+  withLimitFlags,
+  withModelFlags,
+  withSamplingFlags,
+} from "../options.ts";
+
+type RunFlags = "policy" | "split" | "limit" | "shard" | "rollouts" | "concurrency" | "timeout" | "retries";
+
+interface EvalFlags
+  extends HomeFlags,
+    ReportFlags,
+    ModelFlags,
+    SamplingFlags,
+    LimitFlags,
+    Pick<EvaluateOptions, RunFlags | "set" | "resume" | "rescore" | "export"> {
+  data?: string;
+  seed?: number;
+  show?: string;
+}
+
+export function evalCommand(): Command {
+  const evaluation = command(
+    "eval [env]",
+    "roll an environment out and score it; env is a file, sql or sql-pipeline",
+    "turnloom eval ./my-env.ts --rollouts 4",
+    "turnloom eval sql --policy gold --limit 50",
+  )
+    .option("--data <path>", "the environment's data")
+    .option("--set <name=value>", "an option of the environment; repeatable", envOption)
+    .addOption(new Option("--policy <name>", "gold plays the ideal turns, with no model").choices(["model", "gold"]))
+    .addOption(new Option("--split <name>", "which tasks to take").choices(["train", "validation", "test", "all"]))
+    .option("--limit <n>", "take only the first tasks", wholeNumber(1))
+    .option("--shard <i/n>", "take one of n disjoint parts of the tasks, from 1/n to n/n")
+    .option("--rollouts <n>", "episodes for each task (default: 1)", wholeNumber(1))
+    .option("--concurrency <n>", "episodes at once (default: 16)", wholeNumber(1))
+    .option("--timeout <seconds>", "for each episode (default: 600)", numberBetween(0, Infinity))
+    .option(
+      "--retries <n>",
+      "further tries after any failure (default: 2 after a failed call or scorer)",
+      wholeNumber(0),
+    )
+    .option("--seed <n>", "seeds the built-in loop's sampling", wholeNumber(0))
+    .option("--resume [run]", "finish a run, by default the latest with these flags")
+    .option("--rescore [run]", "score a run again with no new rollouts, by default the latest")
+    .option("--export <file>", "write a JSON line for each task afterwards")
+    .option("--show <runs>", "only print the summary of a stored run, or of shards joined by commas");
+  return withJson(withLimitFlags(withSamplingFlags(withModelFlags(evaluation)))).action(runEval);
+}
+
+/** The value stays text, since only the environment knows whether `1.10` is a number. */
+function envOption(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [[name, value]] = Object.entries(assignment(text)) as [[string, unknown]];
+  return { ...earlier, [name]: typeof value === "string" ? value : text.slice(name.length + 1) };
+}
+
+async function runEval(reference: string | undefined, flags: EvalFlags): Promise<void> {
+  const { describeSummary } = await import("../eval-report.ts");
+  if (flags.show) return report(flags, await storedSummary(flags.home, flags.show), describeSummary);
+  if (!reference) throw new UsageError("Name an environment: a file, sql or sql-pipeline. turnloom init writes one.");
+
+  const summary = await evaluateInView(reference, flags);
+  report(flags, summary, describeSummary);
+  if (summary.errors + summary.unfinished > 0) {
+    console.error(`To try the failed and unfinished episodes, run this again with --resume ${summary.run}`);
+    process.exitCode = 1;
+  }
+  // An agent that ran past its deadline may never let go of the event loop.
+  setTimeout(() => process.stdout.write("", () => process.exit()), 1000).unref();
+}
+
+async function evaluateInView(reference: string, flags: EvalFlags): Promise<Summary> {
+  const [{ evaluate }, { loadEnv }, { evalView }] = await Promise.all([
+    import("../../envs/evaluate.ts"),
+    import("../load-env.ts"),
+    import("../eval-view.ts"),
+  ]);
+  // Standard output is for the report alone, whatever an environment logs.
+  const { log, info, debug } = console;
+  if (flags.json) Object.assign(console, { log: console.error, info: console.error, debug: console.error });
+  const view = evalView();
+  const interrupted = new AbortController();
+  let started = false;
+  try {
+    return await evaluate(await loadEnv(reference), {
+      ...flags,
+      ...modelChoice(flags),
+      set: flags.data === undefined ? flags.set : { ...flags.set, data: resolve(flags.data) },
+      settings: { ...overridesOf(flags), seed: flags.seed },
+      limits: limitsOf(flags),
+      signal: interrupted.signal,
+      onProgress(progress) {
+        // Until now there was no agent to wind up, so a signal could simply end the process. A second one still does.
+        if (!started) for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => interrupted.abort());
+        started = true;
+        view.update(progress);
+      },
+    });
+  } finally {
+    view.stop();
+    Object.assign(console, { log, info, debug });
+  }
+}
+
+async function storedSummary(home: string, runs: string): Promise<Summary> {
+  const [{ openStore }, { summarize }] = await Promise.all([
+    import("../../store/store.ts"),
+    import("../../envs/summary.ts"),
+  ]);
+  const store = openStore(home);
+  try {
+    return summarize(store, runs);
+  } finally {
+    store.close();
+  }
+}

@@ -1,0 +1,84 @@
+// An eval in words, while it runs and once it has ended.
+import { stripVTControlCharacters } from "node:util";
+import type { Progress } from "../envs/evaluate.ts";
+import type { Estimate } from "../envs/statistics.ts";
+import { meanTimes, type Summary } from "../envs/summary.ts";
+import type { Tally } from "../envs/tally.ts";
+import type { PhaseTimes } from "../store/runs.ts";
+import type { Usage } from "../trace/exchange.ts";
+
+type Row = [label: string, text: string];
+
+const BAR_WIDTH = 24;
+
+function count(value: number): string {
+  return value.toLocaleString("en-US");
+}
+
+function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 120_000) return `${(ms / 1000).toFixed(1)} s`;
+  return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
+}
+
+function counts(byName: Record<string, number>): string {
+  return Object.entries(byName)
+    .map(([name, times]) => `${count(times)} ${name}`)
+    .join(", ");
+}
+
+function tokens({ promptTokens, cachedTokens, completionTokens, reasoningTokens, cost }: Required<Usage>): string {
+  const used = `${count(promptTokens)} in (${count(cachedTokens)} cached), ${count(completionTokens)} out (${count(reasoningTokens)} reasoning)`;
+  return cost > 0 ? `${used}, $${cost.toFixed(4)}` : used;
+}
+
+/** An error may quote a model, whose text must not drive the terminal. */
+function oneLine(text: string): string {
+  return stripVTControlCharacters(text)
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .slice(0, 400);
+}
+
+function table(rows: Row[]): string {
+  const width = Math.max(...rows.map(([label]) => label.length));
+  return rows.map(([label, text]) => `  ${label.padEnd(width)}  ${text}`).join("\n");
+}
+
+function totalRows(tally: Omit<Tally, "rewardSum" | "ms">, ms: PhaseTimes): Row[] {
+  const { errors, errorsByBlame, failures, retried, stopped, usage, judgeUsage } = tally;
+  const rows: Row[] = [["errors", errors ? `${count(errors)} (${counts(errorsByBlame)}), left out of the means` : "0"]];
+  for (const failure of failures) rows.push(["", `${failure.count} × ${failure.blame}: ${oneLine(failure.message)}`]);
+  if (retried) rows.push(["retried", count(retried)]);
+  if (Object.keys(stopped).length > 0) rows.push(["cut short", counts(stopped)]);
+  rows.push(["tokens", tokens(usage)]);
+  if (judgeUsage.promptTokens) rows.push(["judge", tokens(judgeUsage)]);
+  const generation = `${duration(ms.model + ms.harness)} (model ${duration(ms.model)}, harness ${duration(ms.harness)})`;
+  rows.push(["episode", `set-up ${duration(ms.setup)}, generation ${generation}, scoring ${duration(ms.scoring)}`]);
+  return rows;
+}
+
+/** `perSecond` is the rate of episodes, where it is known. */
+export function progressLine({ run, total, tally }: Progress, perSecond: number): string {
+  const done = tally.scored + tally.errors;
+  const filled = total ? Math.floor((BAR_WIDTH * done) / total) : BAR_WIDTH;
+  const line = `${run} ${"█".repeat(filled)}${"░".repeat(BAR_WIDTH - filled)} ${count(done)}/${count(total)}`;
+  return perSecond > 0 ? `${line}, ${duration((1000 * (total - done)) / perSecond)} left` : line;
+}
+
+export function describeProgress({ tally }: Progress): string {
+  const reward = tally.scored ? (tally.rewardSum / tally.scored).toFixed(3) : "none yet";
+  return table([["reward", reward], ...totalRows(tally, meanTimes(tally))]);
+}
+
+export function withInterval({ mean, interval }: Estimate): string {
+  return `${mean.toFixed(3)}  ${interval ? `[${interval[0].toFixed(3)}, ${interval[1].toFixed(3)}]` : "(no interval from one cluster)"}`;
+}
+
+export function describeSummary(summary: Summary): string {
+  const { run, tasks, episodes, unfinished, skipped, estimates, clusters } = summary;
+  const rows = Object.entries(estimates).map(([name, value]): Row => [name, withInterval(value)]);
+  if (clusters > 1) rows.push(["", `Intervals are 95%, over ${count(clusters)} independent tasks or clusters.`]);
+  if (unfinished) rows.push(["unfinished", count(unfinished)]);
+  if (Object.keys(skipped).length > 0) rows.push(["skipped", counts(skipped)]);
+  return `${run}: ${count(episodes)} episodes on ${count(tasks)} tasks\n${table([...rows, ...totalRows(summary, summary.ms)])}`;
+}

@@ -1,0 +1,117 @@
+// Two runs, paired task by task.
+import {
+  attemptsAt,
+  countTasks,
+  findTask,
+  lastAttempts,
+  type Run,
+  type RunTask,
+  tasksByCluster,
+} from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import { UsageError } from "../trace/errors.ts";
+import { ClusteredMean, estimateDifference } from "./statistics.ts";
+import { findRuns, taskValues } from "./summary.ts";
+import { contentHash } from "./tasks.ts";
+
+export type Verdict = "better" | "no worse" | "worse" | "undecided";
+
+export interface Comparison {
+  /** Of the candidate, against the baseline. */
+  verdict: Verdict;
+  metric: string;
+  margin: number;
+  /** The means of each, over the paired tasks alone. */
+  baseline: number;
+  candidate: number;
+  /** Candidate minus baseline. */
+  difference: number;
+  interval: [number, number] | null;
+  tasks: number;
+  clusters: number;
+  wins: number;
+  losses: number;
+  /** Tasks that could not be paired, by reason. */
+  unpaired: { onlyInBaseline: number; onlyInCandidate: number; changed: number; unscored: number };
+}
+
+export function verdictOf(interval: Comparison["interval"], margin: number): Verdict {
+  if (!interval) return "undecided";
+  const [low, high] = interval;
+  if (low > 0) return "better";
+  if (low >= -margin) return "no worse";
+  return high < 0 ? "worse" : "undecided";
+}
+
+/** `metric` is a name in a summary's `estimates`, and higher is better. */
+export function compareRuns(
+  store: Store,
+  references: { baseline: string; candidate: string },
+  { metric = "reward", margin = 0 }: { metric?: string; margin?: number } = {},
+): Comparison {
+  const [baselineRuns, candidateRuns] = [findRuns(store, references.baseline), findRuns(store, references.candidate)];
+  const [baseline, candidate, differences] = [new ClusteredMean(), new ClusteredMean(), new ClusteredMean()];
+  const candidateTasks = candidateRuns.reduce((count, { id }) => count + countTasks(store, id), 0);
+  const unpaired = { onlyInBaseline: 0, onlyInCandidate: candidateTasks, changed: 0, unscored: 0 };
+  const known = new Set<string>();
+  let [wins, losses] = [0, 0];
+
+  function taskIn(runs: Run[], id: string): RunTask | undefined {
+    return runs.map((run) => findTask(store, run.id, id)).find(Boolean);
+  }
+
+  function metricOf(task: RunTask, { rollouts }: Run): number | undefined {
+    const values = taskValues(
+      lastAttempts(attemptsAt(store, task)).flatMap(({ scores }) => scores ?? []),
+      rollouts,
+    );
+    for (const name of values.keys()) known.add(name);
+    return values.get(metric);
+  }
+
+  for (const { id, cluster } of tasksByCluster(store, baselineRuns)) {
+    const [first, second] = [taskIn(baselineRuns, id)!, taskIn(candidateRuns, id)];
+    if (!second) {
+      unpaired.onlyInBaseline++;
+      continue;
+    }
+    unpaired.onlyInCandidate--;
+    const [before, after] = [metricOf(first, baselineRuns[0]!), metricOf(second, candidateRuns[0]!)];
+    if (!sameTask(first, second)) unpaired.changed++;
+    else if (before === undefined || after === undefined) unpaired.unscored++;
+    else {
+      baseline.add(cluster, before);
+      candidate.add(cluster, after);
+      differences.add(cluster, after - before);
+      wins += Number(after > before);
+      losses += Number(after < before);
+    }
+  }
+
+  if (differences.count === 0) {
+    const cause =
+      known.size > 0 && !known.has(metric) ? `They have: ${[...known].join(", ")}` : JSON.stringify(unpaired);
+    throw new UsageError(`No task has "${metric}" in both runs. ${cause}.`);
+  }
+  // Scores that never varied give no scale, and the usual one is from 0 to 1.
+  const range = Math.max(baseline.max, candidate.max) - Math.min(baseline.min, candidate.min) || 1;
+  const { mean: difference, interval } = estimateDifference(differences, range);
+  return {
+    verdict: verdictOf(interval, margin),
+    metric,
+    margin,
+    baseline: baseline.mean,
+    candidate: candidate.mean,
+    difference,
+    interval,
+    tasks: differences.count,
+    clusters: differences.clusters,
+    wins,
+    losses,
+    unpaired,
+  };
+}
+
+function sameTask(first: RunTask, second: RunTask): boolean {
+  return first.data === second.data || contentHash(JSON.parse(first.data)) === contentHash(JSON.parse(second.data));
+}

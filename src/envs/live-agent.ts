@@ -1,0 +1,147 @@
+// One agent of a running episode: its calls, and the built-in tool loop.
+import type { Rollout } from "../gateway/rollout.ts";
+import { CallError } from "../trace/errors.ts";
+import type { Reply, Settings } from "../trace/exchange.ts";
+import { newId } from "../trace/ids.ts";
+import { type Message, type Tool, type ToolCall, textOf } from "../trace/message.ts";
+import type { GoldTurn } from "./env.ts";
+import type { Agent, Prompt } from "./episode.ts";
+import type { LiveEpisode } from "./live-episode.ts";
+import { MAIN_AGENT, type Role, type Session } from "./session.ts";
+import { draw } from "./tasks.ts";
+import type { EnvTool } from "./tool.ts";
+
+const DEFAULT_MAX_TURNS = 20;
+
+export function messagesOf(prompt: Prompt): Message[] {
+  if (typeof prompt === "string") return [{ role: "user", content: prompt }];
+  if (Array.isArray(prompt) && prompt.length > 0) return [...prompt];
+  throw new Error(`A prompt must be a string or a list of messages, not ${JSON.stringify(prompt)}.`);
+}
+
+/** A limit was reached. The episode is scored as it stands. */
+export function isCleanStop(error: unknown): boolean {
+  return error instanceof CallError && (error.kind === "stopped" || error.kind === "context_length");
+}
+
+export class LiveAgent implements Agent {
+  readonly rollout: Rollout;
+  readonly #episode: LiveEpisode;
+  readonly #session: Session;
+  readonly #name: string;
+  readonly #role: Role;
+  #turns = 0;
+  #gold: AsyncGenerator<GoldTurn> | undefined;
+
+  constructor(session: Session, episode: LiveEpisode, name: string, role: Role) {
+    this.#session = session;
+    this.#episode = episode;
+    this.#name = name;
+    this.#role = role;
+    // One seed for every call would make every rollout the same.
+    const { seed: _, ...overrides } = role.settings;
+    this.rollout = session.gateway.openRollout({
+      ...role.weights,
+      overrides,
+      limits: { ...session.env.limits, maxTurns: this.#maxTurns },
+      info: { ...episode.labels, agent: name, group: `${episode.labels.run}/${episode.labels.task}/${name}` },
+    });
+  }
+
+  get #maxTurns(): number {
+    return this.#session.env.limits?.maxTurns ?? DEFAULT_MAX_TURNS;
+  }
+  get origin(): string {
+    return this.#session.urls.gateway;
+  }
+  get baseURL(): string {
+    return `${this.origin}/v1`;
+  }
+  get apiKey(): string {
+    return this.rollout.key;
+  }
+  get model(): string {
+    return this.#role.weights?.model.name ?? "default";
+  }
+  get mcpURL(): string {
+    return this.#session.urls.mcp;
+  }
+
+  // Arrow functions, so that an agent can take them out of the object.
+  readonly chat: Agent["chat"] = async (prompt, { tools = [], settings } = {}) => {
+    this.#episode.throwIfOver();
+    const request = { messages: messagesOf(prompt), tools: tools.map(({ definition }) => definition) };
+    const turn = this.#turns++;
+    if (!this.#role.weights) return this.#playGold(request.messages, request.tools, turn);
+    return this.rollout.chat({ ...request, settings: this.#seeded(settings, turn) });
+  };
+
+  readonly loop: Agent["loop"] = async (prompt, tools = this.#episode.tools) => {
+    const messages = messagesOf(prompt);
+    const user = this.#name === MAIN_AGENT ? this.#session.env.user : undefined;
+    let text = "";
+    try {
+      for (;;) {
+        const { message } = await this.chat(messages, { tools });
+        messages.push(message);
+        text = textOf(message);
+        if (message.toolCalls?.length) {
+          for (const call of message.toolCalls) messages.push(await this.#answer(call, tools));
+          continue;
+        }
+        const content = await user?.([...messages], this.#episode);
+        if (content === undefined) return text;
+        messages.push({ role: "user", content });
+      }
+    } catch (error) {
+      if (isCleanStop(error)) return text;
+      throw error;
+    }
+  };
+
+  async #answer({ id, name, arguments: args }: ToolCall, tools: readonly EnvTool[]): Promise<Message> {
+    const { text } = await this.#episode.runTool(name, parseArguments(args), tools);
+    return { role: "tool", content: text, toolCallId: id, name };
+  }
+
+  #seeded(settings: Settings | undefined, turn: number): Settings | undefined {
+    const { seed } = this.#role.settings;
+    if (seed === undefined) return settings;
+    const place = [seed, this.#episode.labels.task, this.#episode.rollout, this.#name, turn];
+    return { seed: Math.floor(draw(JSON.stringify(place)) * 2 ** 31), ...settings };
+  }
+
+  async #playGold(prompt: Message[], tools: Tool[], turn: number): Promise<Reply> {
+    if (turn >= this.#maxTurns) this.#episode.stop("max_turns");
+    this.#episode.throwIfOver();
+    this.#gold ??= this.#goldTurns();
+    const next = await this.#gold.next();
+    if (next.done) throw new CallError("stopped", `The gold policy has no more turns for "${this.#name}".`);
+    const message = goldMessage(next.value, turn);
+    await this.rollout.record([...prompt, message], tools);
+    return { id: newId(), model: "gold", message, finishReason: message.toolCalls ? "tool_calls" : "stop" };
+  }
+
+  async *#goldTurns(): AsyncGenerator<GoldTurn> {
+    const turns = await this.#session.env.gold!(this.#episode, this.#name);
+    // A string is iterable too, letter by letter.
+    yield* typeof turns === "string" ? [turns] : turns;
+  }
+}
+
+/** What does not parse stays text, which no schema of an object accepts. */
+function parseArguments(text: string): unknown {
+  try {
+    return JSON.parse(text || "{}");
+  } catch {
+    return text;
+  }
+}
+
+function goldMessage(turn: GoldTurn, number: number): Message {
+  if (typeof turn === "string") return { role: "assistant", content: turn };
+  // Nine letters and digits, which is all that Mistral's templates take.
+  const id = `gold${String(number).padStart(5, "0")}`;
+  const call = { id, name: turn.tool, arguments: JSON.stringify(turn.args) };
+  return { role: "assistant", content: turn.text ?? "", toolCalls: [call] };
+}

@@ -1,0 +1,68 @@
+// The models of a run: its own, and those that agents and the judge name. Each is opened once.
+import { type Model, openModel } from "../gateway/model.ts";
+import type { ModelChoice } from "../gateway/model-choice.ts";
+import { findVersion } from "../store/adapters.ts";
+import type { Store } from "../store/store.ts";
+import { UsageError } from "../trace/errors.ts";
+import type { Version } from "../trace/trace.ts";
+import type { Speaker } from "./env.ts";
+
+export interface Weights {
+  model: Model;
+  version: Version | undefined;
+}
+
+export interface RunModel extends Omit<ModelChoice, "model"> {
+  /** A hub id, a folder or a relay's model; or a model that is open already, and is left open. */
+  model?: string | Model;
+  /** `NAME` or `NAME@VERSION`. The base model by default. */
+  adapter?: string;
+}
+
+export interface Models {
+  /** `usualAdapter` serves a speaker that names no model or adapter of its own. */
+  weightsFor(speaker: Speaker, usualAdapter?: string): Promise<Weights>;
+  close(): Promise<void>;
+}
+
+export function runModels(store: Store, run: RunModel): Models {
+  const opened = new Map<string, Promise<Model>>();
+
+  function modelFor(own: ModelChoice): Model | Promise<Model> {
+    const { model, engine, urls, apiKey, variables, template, bridge, routing, samplingMasks } = inherit(own);
+    if (typeof model === "object") return model;
+    const choice = { model, engine, urls, apiKey, variables, template, bridge, routing, samplingMasks };
+    const key = JSON.stringify(choice);
+    if (!opened.has(key)) opened.set(key, openModel({ ...choice, onDownload: run.onDownload }));
+    return opened.get(key)!;
+  }
+
+  function inherit(own: ModelChoice): RunModel {
+    if (own.engine) return own;
+    // The run's key is for the run's servers, and its template for the run's model.
+    const apiKey = own.urls ? undefined : run.apiKey;
+    return own.model ? { engine: run.engine, urls: run.urls, apiKey, ...own } : { ...run, apiKey, ...own };
+  }
+
+  return {
+    async weightsFor(speaker, usualAdapter) {
+      const model = await modelFor(speaker);
+      const adapter = speaker.adapter ?? (speaker.model || speaker.engine ? undefined : usualAdapter);
+      return { model, version: adapter === undefined ? undefined : versionOf(store, model, adapter) };
+    },
+    async close() {
+      for (const result of await Promise.allSettled(opened.values())) {
+        if (result.status === "fulfilled") await result.value.close();
+      }
+    },
+  };
+}
+
+function versionOf(store: Store, model: Model, adapter: string): Version {
+  if (model.kind === "relay" || !model.sampler.supports.has("versions")) {
+    throw new UsageError(`This engine cannot serve the adapter "${adapter}".`);
+  }
+  const version = findVersion(store, adapter, model.name);
+  if (!version) throw new UsageError(`There is no adapter "${adapter}" in ${store.home}.`);
+  return version;
+}

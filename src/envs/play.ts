@@ -1,0 +1,138 @@
+// One episode from set-up to teardown, and who is to blame if it fails.
+import type { EpisodeRecord } from "../store/runs.ts";
+import { messageOf } from "../trace/errors.ts";
+import { lastReply } from "../trace/graph.ts";
+import { textOf } from "../trace/message.ts";
+import { timeSplit, totalUsage } from "../trace/timing.ts";
+import type { Trace } from "../trace/trace.ts";
+import { assertJson } from "./checks.ts";
+import { isCleanStop, messagesOf } from "./live-agent.ts";
+import type { Ending, LiveEpisode } from "./live-episode.ts";
+import { MAIN_AGENT, type Session } from "./session.ts";
+import { withinTime } from "./time-limit.ts";
+
+/** An episode with its traces, by agent. */
+export interface Played {
+  record: EpisodeRecord;
+  traces: Record<string, Trace>;
+}
+
+/** How long an agent has to unwind once its episode has failed, timed out or been interrupted. */
+const GRACE_MS = 1000;
+
+/** Undefined if the episode was interrupted. */
+export async function play(session: Session, episode: LiveEpisode, attempt: number): Promise<Played | undefined> {
+  const { env, timeoutMs } = session;
+  const clock = { start: Date.now(), ready: Infinity, stop: 0 };
+  let returned: { answer: unknown } | { error: unknown } | undefined;
+  let isSetUp = false;
+  let abandoned = false;
+
+  async function work(): Promise<void> {
+    try {
+      if (env.data) episode.data = env.data(episode.task);
+      episode.state = await env.setup?.(episode.task);
+      isSetUp = true;
+      if (abandoned) return await env.teardown?.(episode);
+      if (env.system) episode.messages.push({ role: "system", content: env.system });
+      if (env.prompt) episode.messages.push(...messagesOf(await env.prompt(episode.task, episode.state)));
+      episode.throwIfOver();
+    } catch (error) {
+      return episode.finish({ kind: "failed", blame: "tool", message: `Set-up: ${messageOf(error)}` });
+    }
+    clock.ready = Date.now();
+    try {
+      returned = { answer: await (session.agent ? session.agent(episode) : episode.loop(episode.messages)) };
+    } catch (error) {
+      returned = { error };
+    }
+  }
+
+  const deadline = setTimeout(() => episode.timeOut(), timeoutMs);
+  const working = work();
+  await Promise.race([working, episode.over]);
+  clearTimeout(deadline);
+  // What the agent throws after an ending is only the ending's echo.
+  const thrown = !episode.ending && returned && "error" in returned ? returned : undefined;
+  episode.finish({ kind: "ended" });
+  clock.stop = Date.now();
+  const traces = await episode.closeAgents();
+  if (!returned) {
+    const wait = episode.ending!.kind === "ended" ? clock.start + timeoutMs - clock.stop : 0;
+    await withinTime(working, Math.max(wait, GRACE_MS)).catch(() => {});
+  }
+  abandoned = true;
+  const untidy = isSetUp ? await tearDown(session, episode) : undefined;
+
+  const ending = episode.ending!;
+  if (ending.kind === "interrupted") return undefined;
+  const all = Object.values(traces);
+  const calls = all.flatMap((trace) => trace.calls);
+  const ready = Math.min(clock.ready, clock.stop);
+  const { modelMs, harnessMs } = timeSplit({
+    info: { id: "", startedAt: ready, endedAt: clock.stop },
+    nodes: [],
+    calls,
+  });
+  const ms = { setup: ready - clock.start, model: modelMs, harness: harnessMs, scoring: 0 };
+  const error = failureOf(ending, all, thrown, ms, timeoutMs) ?? untidy;
+  const given = [ending.kind === "ended" && ending.answer, returned && "answer" in returned && returned.answer];
+  const record: EpisodeRecord = {
+    id: episode.id,
+    rollout: episode.rollout,
+    attempt,
+    answer: given.find((answer) => typeof answer === "string") ?? lastWords(traces[MAIN_AGENT] ?? all.at(-1)),
+    data: error ? {} : episode.data,
+    traces: Object.fromEntries(Object.entries(traces).map(([name, { info }]) => [name, info.id])),
+    stopReason: (ending.kind === "ended" && ending.stopReason) || all.map(stopReasonOf).find(Boolean),
+    error,
+    usage: totalUsage(calls),
+    ms,
+  };
+  return { record, traces };
+}
+
+async function tearDown({ env, timeoutMs }: Session, episode: LiveEpisode): Promise<EpisodeRecord["error"]> {
+  try {
+    if (env.teardown) await withinTime(env.teardown(episode), timeoutMs);
+    assertJson(episode.data, "data");
+    return undefined;
+  } catch (error) {
+    return { blame: "tool", message: `Teardown: ${messageOf(error)}` };
+  }
+}
+
+function failureOf(
+  ending: Exclude<Ending, { kind: "interrupted" }>,
+  traces: Trace[],
+  thrown: { error: unknown } | undefined,
+  ms: EpisodeRecord["ms"],
+  timeoutMs: number,
+): EpisodeRecord["error"] {
+  if (ending.kind === "failed") return { blame: ending.blame, message: ending.message };
+  // Even where the agent swallowed the error, what it returned says nothing about the model.
+  for (const { calls } of traces) {
+    const error = calls.at(-1)?.error;
+    if (!error || error.kind === "cancelled" || error.kind === "context_length") continue;
+    return { blame: "provider", message: error.message, status: error.status };
+  }
+  if (ending.kind === "timed_out") {
+    const message = `Timed out after ${timeoutMs / 1000} s`;
+    if (ending.inTool) return { blame: "tool", message: `${message}, in ${ending.inTool}.` };
+    if (ms.model + ms.harness === 0) return { blame: "tool", message: `${message}, in set-up.` };
+    if (ms.model > ms.harness) return { blame: "provider", message: `${message}, mostly waiting for the model.` };
+    return { blame: "agent", message: `${message}.` };
+  }
+  // An SDK turns a limit into an error of its own.
+  if (!thrown || isCleanStop(thrown.error) || traces.some(({ info }) => info.stopReason)) return undefined;
+  return { blame: "agent", message: messageOf(thrown.error) };
+}
+
+function stopReasonOf(trace: Trace): string | undefined {
+  return trace.info.stopReason ?? (lastReply(trace)?.finishReason === "length" ? "max_tokens" : undefined);
+}
+
+function lastWords(trace: Trace | undefined): string {
+  const node = trace?.nodes.findLast(({ message }) => message.role === "assistant");
+  return node ? textOf(node.message) : "";
+}

@@ -1,0 +1,61 @@
+// What makes one run the same as another, and so which run may be resumed.
+import { findRun, listRuns, type Run } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import { UsageError } from "../trace/errors.ts";
+import type { JsonObject } from "../trace/json.ts";
+import type { Session } from "./session.ts";
+import { contentHash, type TaskSelection } from "./tasks.ts";
+
+const MAY_BE_SECRET = /key|token|secret|password|credential|auth|url/i;
+
+export function configOf(
+  { env, roles }: Session,
+  { split, limit, shard }: TaskSelection,
+  { rollouts, set = {} }: { rollouts: number; set?: Record<string, unknown> },
+): JsonObject {
+  const config: Record<string, unknown> = {
+    env: env.name,
+    rollouts,
+    split,
+    limit,
+    shard: shard && `${shard.index}/${shard.count}`,
+    limits: env.limits,
+  };
+  for (const [name, value] of Object.entries(set)) {
+    config[`set.${name}`] = MAY_BE_SECRET.test(name) ? `sha256:${contentHash([value])}` : value;
+  }
+  for (const [name, { weights, settings }] of roles) {
+    const { model, version } = weights ?? {};
+    config[`${name}.model`] = model ? model.name : "gold";
+    config[`${name}.adapter`] = version && `${version.adapter}@${version.number}`;
+    config[`${name}.variables`] = model?.kind === "tokens" ? model.variables : undefined;
+    config[`${name}.settings`] = settings;
+  }
+  return JSON.parse(JSON.stringify(config));
+}
+
+function differences(before: JsonObject, now: JsonObject): string[] {
+  const show = (value: unknown): string => JSON.stringify(value) ?? "unset";
+  return Object.keys({ ...before, ...now })
+    .filter((key) => contentHash([before[key]]) !== contentHash([now[key]]))
+    .map((key) => `${key} was ${show(before[key])} and is now ${show(now[key])}`);
+}
+
+/** The named run, or with `true` the latest that has this config. Undefined if the environment has never been run. */
+export function runToResume(store: Store, reference: string | true, config: JsonObject): Run | undefined {
+  const candidates =
+    reference === true
+      ? listRuns(store).filter((run) => run.env === config.env && run.config.shard === config.shard)
+      : [findRun(store, reference)];
+  const same = candidates.find((run) => differences(run.config, config).length === 0);
+  if (same || !candidates[0]) return same;
+  throw new UsageError(`Cannot resume ${candidates[0].id}: ${differences(candidates[0].config, config).join("; ")}.`);
+}
+
+/** The named run, or with `true` the environment's latest. */
+export function runToRescore(store: Store, reference: string | true, env: string): Run {
+  const run = reference === true ? listRuns(store).find((run) => run.env === env) : findRun(store, reference);
+  if (!run) throw new UsageError(`There is no run of "${env}" in ${store.home}.`);
+  if (run.env !== env) throw new UsageError(`${run.id} is a run of "${run.env}", not of "${env}".`);
+  return run;
+}
