@@ -13,6 +13,7 @@ import { UsageError } from "../trace/errors.ts";
 import { ClusteredMean, estimateDifference } from "./statistics.ts";
 import { findRuns, taskValues } from "./summary.ts";
 import { contentHash } from "./tasks.ts";
+import { withStore } from "./with-store.ts";
 
 export type Verdict = "better" | "no worse" | "worse" | "undecided";
 
@@ -43,11 +44,29 @@ export function verdictOf(interval: Comparison["interval"], margin: number): Ver
   return high < 0 ? "worse" : "undecided";
 }
 
-/** `metric` is a name in a summary's `estimates`, and higher is better. */
-export function compareRuns(
+interface CompareOptions {
+  /** A folder, `.turnloom` by default; or a store that is open already. */
+  home?: string | Store;
+  /** A name in a summary's `estimates`, `reward` by default. Higher is better. */
+  metric?: string;
+  /** A loss up to this size counts as no worse. */
+  margin?: number;
+}
+
+/**
+ * Pairs two runs by task id. Shards of one eval are named with commas between.
+ *
+ * @example
+ * const { verdict, interval } = await compare(before.run, after.run, { metric: "accuracy", margin: 0.02 });
+ */
+export function compare(baseline: string, candidate: string, options: CompareOptions = {}): Promise<Comparison> {
+  return withStore(options.home, (store) => compareRuns(store, { baseline, candidate }, options));
+}
+
+function compareRuns(
   store: Store,
   references: { baseline: string; candidate: string },
-  { metric = "reward", margin = 0 }: { metric?: string; margin?: number } = {},
+  { metric = "reward", margin = 0 }: CompareOptions,
 ): Comparison {
   const [baselineRuns, candidateRuns] = [findRuns(store, references.baseline), findRuns(store, references.candidate)];
   const [baseline, candidate, differences] = [new ClusteredMean(), new ClusteredMean(), new ClusteredMean()];

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { clearScores, countTasks, deleteOrphanTraces, lockRun, type Run, saveRun } from "../store/runs.ts";
-import { openStore, type Store } from "../store/store.ts";
+import type { Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
 import { newId } from "../trace/ids.ts";
 import { buildEnv, type EnvSource } from "./build-env.ts";
@@ -13,6 +13,7 @@ import { openSession, type Session, type SessionOptions } from "./session.ts";
 import { type Summary, summarize } from "./summary.ts";
 import { addEpisode, newTally, type Tally } from "./tally.ts";
 import { planTasks, type TaskSelection } from "./tasks.ts";
+import { withStore } from "./with-store.ts";
 
 export interface Progress {
   run: string;
@@ -80,21 +81,22 @@ export async function evaluate(source: EnvSource, options: EvaluateOptions = {})
 
   const built = await buildEnv(source, options.set);
   const env = { ...built, limits: overlay(built.limits, options.limits) };
-  let store: Store | undefined;
-  let session: Session | undefined;
+  const split = options.split ?? env.evalSplit;
+  const selection = { split: split === "all" ? undefined : split, limit: options.limit, shard };
   try {
-    store = typeof options.home === "object" ? options.home : openStore(options.home);
-    session = await openSession(env, store, options, !options.rescore);
-    const split = options.split ?? env.evalSplit;
-    const selection = { split: split === "all" ? undefined : split, limit: options.limit, shard };
-    const run = await chooseRun(session, selection, options);
-    await finishRun(session, run, options);
-    if (options.export) await exportRun(store, run.id, env, options.export);
-    return summarize(store, run.id);
+    return await withStore(options.home, async (store) => {
+      const session = await openSession(env, store, options, !options.rescore);
+      try {
+        const run = await chooseRun(session, selection, options);
+        await finishRun(session, run, options);
+        if (options.export) await exportRun(store, run.id, env, options.export);
+        return summarize(store, run.id);
+      } finally {
+        await session.close();
+      }
+    });
   } finally {
-    await session?.close();
-    if (store !== options.home) store?.close();
-    await env.close?.();
+    await built.close?.();
   }
 }
 

@@ -26,8 +26,7 @@ export function compareCommand(): Command {
 }
 
 async function runCompare(baseline: string, candidate: string, flags: CompareFlags): Promise<void> {
-  const [{ openStore }, { compareRuns }, { withInterval }] = await Promise.all([
-    import("../../store/store.ts"),
+  const [{ compare }, { withInterval }] = await Promise.all([
     import("../../envs/compare.ts"),
     import("../eval-report.ts"),
   ]);
@@ -46,10 +45,5 @@ async function runCompare(baseline: string, candidate: string, flags: CompareFla
     ].join("\n");
   }
 
-  const store = openStore(flags.home);
-  try {
-    report(flags, compareRuns(store, { baseline, candidate }, flags), describe);
-  } finally {
-    store.close();
-  }
+  report(flags, await compare(baseline, candidate, flags), describe);
 }

@@ -121,14 +121,9 @@ async function evaluateInView(reference: string, flags: EvalFlags): Promise<Summ
 }
 
 async function storedSummary(home: string, runs: string): Promise<Summary> {
-  const [{ openStore }, { summarize }] = await Promise.all([
-    import("../../store/store.ts"),
+  const [{ withStore }, { summarize }] = await Promise.all([
+    import("../../envs/with-store.ts"),
     import("../../envs/summary.ts"),
   ]);
-  const store = openStore(home);
-  try {
-    return summarize(store, runs);
-  } finally {
-    store.close();
-  }
+  return withStore(home, (store) => summarize(store, runs));
 }
