@@ -2,7 +2,10 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { CallError, messageOf, UsageError } from "../trace/errors.ts";
+import { compareCommand } from "./commands/compare.ts";
+import { evalCommand } from "./commands/eval.ts";
 import { exportCommand } from "./commands/export.ts";
+import { initCommand } from "./commands/init.ts";
 import { runCommand } from "./commands/run.ts";
 import { serveCommand } from "./commands/serve.ts";
 import { applyConfigFile } from "./config-file.ts";
@@ -20,7 +23,8 @@ const program = new Command("turnloom")
   )
   .hook("preAction", applyConfigFile);
 
-for (const command of [serveCommand(), runCommand(), exportCommand()]) program.addCommand(command.exitOverride());
+for (const command of [serveCommand(), runCommand(), evalCommand(), compareCommand(), initCommand(), exportCommand()])
+  program.addCommand(command.exitOverride());
 
 // A reader such as `head` may leave before the output ends.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));

@@ -34,7 +34,7 @@ export async function serveOptions(flags: ServeFlags): Promise<ServeOptions> {
 }
 
 async function loadHooks(file: string): Promise<Hooks> {
-  const { importUserModule } = await import("../envs/user-module.ts");
+  const { importUserModule } = await import("./user-module.ts");
   const { request, reply } = (await importUserModule(file)) as Hooks;
   const given = [request, reply].filter((hook) => hook !== undefined);
   if (given.length === 0 || given.some((hook) => typeof hook !== "function")) {

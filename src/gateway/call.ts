@@ -7,7 +7,7 @@ import type { Message } from "../trace/message.ts";
 import type { Turn } from "../trace/place.ts";
 import type { Call } from "../trace/trace.ts";
 import { commitEntry, type LiveTrace } from "./live-trace.ts";
-import { relayReply } from "./relay-source.ts";
+import { relayTurn } from "./relay-turn.ts";
 import { limitReached, type Rules, type Stop, withOverrides } from "./rules.ts";
 import type { Caller, Exchange, RelayedReply, ReplySink } from "./source.ts";
 import type { Target } from "./target.ts";
@@ -115,7 +115,6 @@ function beginCall({ store, target }: CallSite, { id, request, caller }: Ask): C
 async function generate(site: CallSite, ask: Ask, call: Call): Promise<RelayedReply & { turn: Turn }> {
   const { model, version } = site.target;
   const { trace } = site.live;
-  const { messages, tools, variables } = ask.request;
   const sink = site.rules.hooks?.reply ? undefined : ask.sink;
   const request = { ...ask.request, model: call.model };
   const common: Exchange = {
@@ -126,21 +125,9 @@ async function generate(site: CallSite, ask: Ask, call: Call): Promise<RelayedRe
     sink,
     signal: ask.signal,
   };
-  if (model.kind === "tokens") return sampleReply({ model, version }, trace, common, call);
-
-  const timed: ReplySink | undefined = sink && {
-    open: (verbatim) => sink.open(verbatim),
-    frames: (text) => sink.frames(text),
-    delta(delta) {
-      call.firstTokenAt ??= Date.now();
-      sink.delta(delta);
-    },
-  };
-  const relayed = await relayReply(model.relay, { ...common, sink: timed });
-  return {
-    ...relayed,
-    turn: { prompt: { messages, tools, variables }, completion: { message: relayed.reply.message } },
-  };
+  return model.kind === "tokens"
+    ? sampleReply({ model, version }, trace, common, call)
+    : relayTurn(model, trace, common, call);
 }
 
 /** A hook's failure is returned, not thrown, since the reply that it was shown is still to be recorded. */

@@ -1,11 +1,9 @@
 import type { ServerResponse } from "node:http";
 import type { StreamWriter } from "../dialects/dialect.ts";
+import { COMMENT_FRAME } from "../dialects/frames.ts";
 import type { CallError } from "../trace/errors.ts";
 import type { Reply, ReplyDelta } from "../trace/exchange.ts";
 import type { RelayedReply, ReplySink } from "./source.ts";
-
-/** Says nothing in any dialect, so it can come before a reply has an id. */
-const COMMENT = ": waiting\n\n";
 
 /** A reply on its way to a caller as server-sent events, kept alive while the engine is silent. */
 export class EventStream implements ReplySink {
@@ -29,7 +27,7 @@ export class EventStream implements ReplySink {
     this.#writerFor = writerFor;
     this.#idle = setTimeout(() => {
       if (ownsReply()) this.open(false);
-      this.#send(this.#writer?.keepAlive() ?? COMMENT);
+      this.#send(this.#writer?.keepAlive() ?? COMMENT_FRAME);
     }, idleMs);
   }
 

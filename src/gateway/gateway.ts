@@ -4,6 +4,7 @@ import { CallError } from "../trace/errors.ts";
 import { type Desk, publicDesks, rolloutDesk, type Visitor } from "./desk.ts";
 import { type HttpEnv, type Listener, listen } from "./http.ts";
 import type { Model } from "./model.ts";
+import { trackAttempts } from "./retries.ts";
 import { isRolloutKey, type OpenRollout, type Rollout, type RolloutOptions, startRollout } from "./rollout.ts";
 import { modelRoutes } from "./routes.ts";
 import type { Rules } from "./rules.ts";
@@ -21,6 +22,8 @@ export interface GatewayOptions extends Rules {
 export interface Gateway {
   routes: Hono<HttpEnv>;
   listen(port?: number): Promise<Listener>;
+  /** Cancels the HTTP calls that are still running, and resolves once they are recorded. */
+  cancelCalls(): Promise<void>;
   /** Its rules replace the gateway's, kind by kind. */
   openRollout(options?: RolloutOptions): Rollout;
 }
@@ -37,10 +40,15 @@ export function createGateway(options: GatewayOptions): Gateway {
     throw new CallError("unauthorized", "This key belongs to no open rollout.");
   }
 
-  const routes = modelRoutes(deskFor, keepAliveMs);
+  const { deduplicate, cancelAll } = trackAttempts();
+  const routes = modelRoutes(deskFor, deduplicate, keepAliveMs);
   return {
     routes,
-    listen: (port = 0) => listen(routes, port),
+    async listen(port = 0): Promise<Listener> {
+      const { url, close } = await listen(routes, port);
+      return { url, close: () => close().then(cancelAll) };
+    },
+    cancelCalls: cancelAll,
     openRollout(own = {}): Rollout {
       const rollout = startRollout(store, { ...options, ...own, model: own.model ?? model }, () =>
         rollouts.delete(rollout.key),

@@ -27,39 +27,44 @@ interface Running {
   cancellation?: NodeJS.Timeout;
 }
 
-export function deduplicateRetries(): Deduplicate {
-  const running = new Map<string, Running>();
+export function trackAttempts(): { deduplicate: Deduplicate; cancelAll(): Promise<void> } {
+  const all = new Set<Running>();
+  const joinable = new Map<string, Running>();
   const finished = new LRUCache<string, RelayedReply>({
     maxSize: KEPT_REPLIES_BYTES,
     sizeCalculation: ({ reply, verbatim = "" }) => 2000 + verbatim.length + 16 * (reply.usage?.completionTokens ?? 0),
   });
 
-  function begin(key: string, start: Parameters<Deduplicate>[1]): Running {
+  function begin(key: string | undefined, start: Parameters<Deduplicate>[1]): Running {
     const controller = new AbortController();
     const attempt: Running = { answer: start(controller.signal), controller, callers: 0 };
     const settle = (answer?: RelayedReply): void => {
+      all.delete(attempt);
       clearTimeout(attempt.cancellation);
-      if (running.get(key) !== attempt) return;
-      running.delete(key);
+      if (key === undefined || joinable.get(key) !== attempt) return;
+      joinable.delete(key);
       if (answer) finished.set(key, { reply: answer.reply, verbatim: answer.verbatim });
     };
     attempt.answer.then(settle, () => settle());
-    running.set(key, attempt);
-    finished.delete(key);
+    all.add(attempt);
+    if (key !== undefined) {
+      joinable.set(key, attempt);
+      finished.delete(key);
+    }
     return attempt;
   }
 
-  return ({ scope, body, retryCount }, start) => {
+  const deduplicate: Deduplicate = ({ scope, body, retryCount }, start) => {
     if (retryCount === undefined) {
-      const controller = new AbortController();
-      return { answer: start(controller.signal), abandon: () => controller.abort() };
+      const { answer, controller } = begin(undefined, start);
+      return { answer, abandon: () => controller.abort() };
     }
     const key = createHash("sha256").update(scope).update(body).digest("base64");
     const retries = Number(retryCount) || 0;
     const replay = retries > 0 && finished.get(key);
     if (replay) return { answer: Promise.resolve(replay), abandon: () => {} };
-    const joinable = retries > 0 ? running.get(key) : undefined;
-    const attempt = joinable && !joinable.controller.signal.aborted ? joinable : begin(key, start);
+    const earlier = retries > 0 ? joinable.get(key) : undefined;
+    const attempt = earlier && !earlier.controller.signal.aborted ? earlier : begin(key, start);
     clearTimeout(attempt.cancellation);
     attempt.callers += 1;
     return {
@@ -71,6 +76,13 @@ export function deduplicateRetries(): Deduplicate {
       },
     };
   };
+
+  async function cancelAll(): Promise<void> {
+    for (const { controller } of all) controller.abort();
+    await Promise.allSettled([...all].map(({ answer }) => answer));
+  }
+
+  return { deduplicate, cancelAll };
 }
 
 /** The longest that those SDKs wait before their next try. */

@@ -10,14 +10,16 @@ import type { Desk, Visitor } from "./desk.ts";
 import { EventStream } from "./event-stream.ts";
 import { errorResponse, type HttpEnv, jsonResponse } from "./http.ts";
 import { countTokens, listModels } from "./lookups.ts";
-import { deduplicateRetries, RETRY_COUNT_HEADER } from "./retries.ts";
+import { type Deduplicate, RETRY_COUNT_HEADER } from "./retries.ts";
 import type { Caller } from "./source.ts";
 
 export const TRACE_PREFIX = "/t/:trace";
 
-export function modelRoutes(deskFor: (visitor: Visitor) => Desk, keepAliveMs: number): Hono<HttpEnv> {
-  const deduplicate = deduplicateRetries();
-
+export function modelRoutes(
+  deskFor: (visitor: Visitor) => Desk,
+  deduplicate: Deduplicate,
+  keepAliveMs: number,
+): Hono<HttpEnv> {
   async function answer(c: Context<HttpEnv>, dialect: Dialect): Promise<Response> {
     const visitor = visitorOf(c);
     const desk = deskFor(visitor);

@@ -56,7 +56,7 @@ export async function sampleReply(
     jsonSchema: jsonSchemaOf(settings),
     affinity: trace.info.id,
     cacheSalt: call.policyVersion,
-    stream: sink !== undefined,
+    stream: sink !== undefined || settings.parallelToolCalls === false,
     // One row before the new tokens: the real one for the last reply's placeholder.
     routingFrom: Math.max(0, promptTokens.kept.tokens - 1),
     signal,

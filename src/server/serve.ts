@@ -59,17 +59,23 @@ export async function serveModel(store: Store, model: Model, options: ServeOptio
   const { port = 0, learn = true, adapter } = options;
   checkServedAdapter(store, model, adapter);
   const gateway = createGateway({ ...options, store, model });
-  const learning = new Hono()
-    .route("/", feedbackRoutes({ store, model, learn }))
-    .route("/", trainerRoutes(store, model));
+  const feedback = feedbackRoutes({ store, model, learn });
+  const learning = new Hono().route("/", feedback).route("/", trainerRoutes(store, model));
   const routes = new Hono<HttpEnv>()
     .get("/health", (c) => c.json({ status: "ok" }))
     .route("/", gateway.routes)
     .route("/", learning)
     .route(TRACE_PREFIX, learning);
-  const { url, close } = await listen(routes, port);
+  const listener = await listen(routes, port).catch(async (error) => {
+    await feedback.close();
+    throw error;
+  });
+  async function close(): Promise<void> {
+    await listener.close();
+    await Promise.all([gateway.cancelCalls(), feedback.close()]);
+  }
   const learns = learn && model.kind === "tokens" && model.learner !== undefined;
-  return { url, models: () => modelNames(store, model, adapter), learns, close };
+  return { url: listener.url, models: () => modelNames(store, model, adapter), learns, close };
 }
 
 /** What would fail every request fails the start instead. */

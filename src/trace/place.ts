@@ -1,7 +1,7 @@
 // Where a finished turn goes in a trace. This runs against the graph as it is at commit, not as it was when the
 // call began, so concurrent calls share the prefix that the first of them adds.
 import { joinTokens, NO_LOGPROBS, NO_TOKENS } from "./graph.ts";
-import { sameMessage } from "./identity.ts";
+import { sameMessage, sameTools } from "./identity.ts";
 import {
   BEFORE_ROOT,
   type Cursor,
@@ -98,7 +98,7 @@ function forkAt(trace: Trace, { prompt, promptTokens }: Turn, reused: Cursor, fi
     const atToken = reused.tokens + firstDifference(drifted.tokens, promptTokens.tokens, reused.tokens);
     return { cause: "token_drift", atToken, detail: promptTokens.whyNotBridged };
   }
-  const twin = twins.at(-1);
+  const twin = twins.findLast((node) => sameTools(node.tools, prompt.tools)) ?? twins.at(-1);
   return { cause: (twin && contextChange(twin, prompt)) ?? "new_message" };
 }
 

@@ -1,0 +1,18 @@
+export { z } from "zod";
+export { command } from "./envs/command.ts";
+export { type Comparison, compare } from "./envs/compare.ts";
+export { defineEnv, type Env, type GoldTurn, withOptions } from "./envs/env.ts";
+export type { Agent, Episode, GroupScorer, Outcome, Score, Scorer } from "./envs/episode.ts";
+export { type EvaluateOptions, evaluate } from "./envs/evaluate.ts";
+export { rankingJudge, referenceJudge, rubricJudge } from "./envs/judges.ts";
+export { simulatedUser } from "./envs/simulated-user.ts";
+export type { Summary } from "./envs/summary.ts";
+export { taskFile } from "./envs/task-file.ts";
+export { type EnvTool, tool } from "./envs/tool.ts";
+export type { Hooks, Limits, Stop } from "./gateway/rules.ts";
+export { ChatTemplate } from "./render/template/chat-template.ts";
+export { parseJson } from "./render/template/parse-json.ts";
+export { type ServeOptions, type Server, serve } from "./server/serve.ts";
+export type { ChatRequest, Reply, Settings } from "./trace/exchange.ts";
+export { type Message, textOf } from "./trace/message.ts";
+export type { Call, Trace, TraceNode } from "./trace/trace.ts";
