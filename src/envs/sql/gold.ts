@@ -15,7 +15,7 @@ export function faultOf(result: QueryResult): GoldFault | undefined {
   if (result.kind !== "rows") return result.kind === "timeout" ? "gold_timeout" : "gold_fails";
   if (result.capped) return "gold_too_large";
   if (result.rows.length === 0) return "gold_empty";
-  // An aggregate over no rows. Any query that finds nothing would match it.
+  // Such as an aggregate over no rows, which any query that finds nothing would match.
   return result.rows.every((row) => row.every((cell) => cell === null)) ? "gold_null" : undefined;
 }
 

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { textOf } from "../../trace/message.ts";
 import { defineEnv, withOptions } from "../env.ts";
 import type { Episode, Outcome, Score } from "../episode.ts";
+import { isCleanStop } from "../live-agent.ts";
 import { type Databases, memo } from "./databases.ts";
 import { type Label, labelSql } from "./label.ts";
 import { attemptOf, fixerPrompt, idealReply, plannerPrompt, rejects, validatorPrompt } from "./pipeline-prompts.ts";
@@ -21,7 +22,7 @@ const OPTIONS = DATA_OPTIONS.extend({
 type Branching = Pick<z.output<typeof OPTIONS>, "plans" | "critiques" | "fixes">;
 
 type Turn = { reply: string; prompt: string; output: string };
-type Trajectory = { planner: Turn; validator: Turn; fixer?: Turn; plannerSql: string; finalSql: string };
+type Trajectory = { planner: Turn; validator?: Turn; fixer?: Turn; plannerSql: string; finalSql: string };
 type Tree = { trajectories: Trajectory[] };
 type Labelled = Trajectory & { plannerLabel: Label; finalLabel: Label };
 
@@ -93,27 +94,35 @@ async function growTree(
   const schema = await Promise.all(tables.map((table) => databases.describe(task, table, true)));
   const problem = `Tables:\n${schema.join("\n")}\n\n${questionOf(task)}`;
 
+  /** Where a limit or the context length stops a stage, `standing` is what the earlier stages came to. */
   async function branch(
     stage: string,
     prompt: string,
     count: number,
+    standing: Trajectory[],
     below: (turn: Turn) => Promise<Trajectory[]>,
   ): Promise<Trajectory[]> {
     const siblings = Array.from({ length: count }, async () => {
-      const { id, message } = await episode.agent(stage).chat(prompt);
-      return below({ reply: id, prompt, output: textOf(message) });
+      try {
+        const { id, message } = await episode.agent(stage).chat(prompt);
+        return await below({ reply: id, prompt, output: textOf(message) });
+      } catch (error) {
+        if (isCleanStop(error)) return standing;
+        throw error;
+      }
     });
-    return (await Promise.all(siblings)).flat();
+    return [...new Set((await Promise.all(siblings)).flat())];
   }
 
-  return branch("planner", plannerPrompt(problem), plans, async (planner) => {
+  return branch("planner", plannerPrompt(problem), plans, [], async (planner) => {
     const plannerSql = sqlIn(planner.output);
     const result = await databases.run(task, plannerSql);
     const attempt = attemptOf(problem, plannerSql, showResult(result));
-    return branch("validator", validatorPrompt(attempt), critiques, async (validator) => {
-      const unfixed = { planner, validator, plannerSql, finalSql: plannerSql };
+    const planned = { planner, plannerSql, finalSql: plannerSql };
+    return branch("validator", validatorPrompt(attempt), critiques, [planned], async (validator) => {
+      const unfixed = { ...planned, validator };
       if (result.kind === "rows" && !rejects(validator.output)) return [unfixed];
-      return branch("fixer", fixerPrompt(attempt, validator.output), fixes, async (fixer) => {
+      return branch("fixer", fixerPrompt(attempt, validator.output), fixes, [unfixed], async (fixer) => {
         const fixedSql = sqlIn(fixer.output);
         const runs = (await databases.run(task, fixedSql)).kind === "rows";
         return [{ ...unfixed, fixer, finalSql: runs ? fixedSql : plannerSql }];
@@ -127,10 +136,11 @@ const isFinalRight = (trajectory: Labelled): boolean => trajectory.finalLabel ==
 
 /** Each critique counts once, however many fixes hang below it. Otherwise branching would change the accuracy. */
 function treeMean(trajectories: Labelled[], test: (trajectory: Labelled) => boolean): number {
-  const critiques = new Set(trajectories.map(({ validator }) => validator.reply));
+  const critiqueOf = ({ planner, validator }: Labelled): string => (validator ?? planner).reply;
+  const critiques = new Set(trajectories.map(critiqueOf));
   let sum = 0;
   for (const critique of critiques) {
-    const leaves = trajectories.filter(({ validator }) => validator.reply === critique);
+    const leaves = trajectories.filter((trajectory) => critiqueOf(trajectory) === critique);
     sum += leaves.filter(test).length / leaves.length;
   }
   return sum / Math.max(1, critiques.size);
@@ -139,7 +149,7 @@ function treeMean(trajectories: Labelled[], test: (trajectory: Labelled) => bool
 /** Each reply scores what came of it in the end. */
 function finalScore(trajectories: Labelled[]): Score {
   const repliesOn = ({ planner, validator, fixer }: Labelled): string[] =>
-    (fixer ? [planner, validator, fixer] : [planner, validator]).map((turn) => turn.reply);
+    [planner, validator, fixer].flatMap((turn) => turn?.reply ?? []);
   const replies: Record<string, number> = {};
   for (const reply of new Set(trajectories.flatMap(repliesOn))) {
     const below = trajectories.filter((trajectory) => repliesOn(trajectory).includes(reply));
@@ -161,8 +171,8 @@ function exported(trajectory: Labelled): Record<string, string | boolean | null>
   return {
     planner_prompt: planner.prompt,
     planner_output: planner.output,
-    validator_prompt: validator.prompt,
-    validator_output: validator.output,
+    validator_prompt: validator?.prompt ?? null,
+    validator_output: validator?.output ?? null,
     fixer_prompt: fixer?.prompt ?? null,
     fixer_output: fixer?.output ?? null,
     is_planner_correct: isPlannerRight(trajectory),

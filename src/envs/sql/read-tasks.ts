@@ -4,6 +4,7 @@ import { parse } from "node:path";
 import { z } from "zod";
 import type { Split } from "../env.ts";
 import { taskFile } from "../task-file.ts";
+import { draw } from "../tasks.ts";
 import type { Layout } from "./layout.ts";
 import type { SqlTask } from "./task.ts";
 
@@ -59,12 +60,12 @@ export async function readTasks(layout: Layout): Promise<SqlTask[]> {
 function splitter(databases: string[], testShare: number): (task: Pick<SqlTask, "database" | "template">) => Split {
   if (databases.length < 2) {
     return ({ template }) => {
-      const draw = Number.parseInt(hashOf(template), 16) / 2 ** 48;
-      return draw < testShare ? "test" : draw < testShare + VALIDATION_SHARE ? "validation" : "train";
+      const drawn = draw(template);
+      return drawn < testShare ? "test" : drawn < testShare + VALIDATION_SHARE ? "validation" : "train";
     };
   }
   // Counted off, not drawn: among ten databases a draw often leaves a split with none.
-  const ranked = databases.toSorted((a, b) => (hashOf(a) < hashOf(b) ? -1 : 1));
+  const ranked = databases.toSorted((a, b) => draw(a) - draw(b));
   const tests = Math.ceil(ranked.length * testShare);
   const heldOut = Math.min(ranked.length - 1, tests + Math.ceil(ranked.length * VALIDATION_SHARE));
   const ranks = new Map(ranked.map((database, rank) => [database, rank]));
