@@ -10,7 +10,7 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/real/**", "test/oracles/**"],
+          exclude: ["test/real/**", "test/oracles/**", "test/slow/**"],
           execArgv,
           testTimeout: 60_000,
           hookTimeout: 60_000,
@@ -18,6 +18,7 @@ export default defineConfig({
       },
       { test: { name: "real", include: ["test/real/**/*.test.ts"], ...slow } },
       { test: { name: "oracles", include: ["test/oracles/**/*.test.ts"], ...slow } },
+      { test: { name: "slow", include: ["test/slow/**/*.test.ts"], ...slow } },
     ],
   },
 });

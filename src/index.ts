@@ -10,7 +10,7 @@ export type { Summary } from "./envs/summary.ts";
 export { taskFile } from "./envs/task-file.ts";
 export { type EnvTool, tool } from "./envs/tool.ts";
 export type { Hooks, Limits, Stop } from "./gateway/rules.ts";
-export { ChatTemplate } from "./render/template/chat-template.ts";
+export { ChatTemplate, TemplateError } from "./render/template/chat-template.ts";
 export { parseJson } from "./render/template/parse-json.ts";
 export { type ServeOptions, type Server, serve } from "./server/serve.ts";
 export type { ChatRequest, Reply, Settings } from "./trace/exchange.ts";

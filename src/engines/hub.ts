@@ -4,14 +4,7 @@ import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { ListFileEntry } from "@huggingface/hub";
-import {
-  downloadFile,
-  getHFHubCachePath,
-  getRepoFolderName,
-  HubApiError,
-  listFiles,
-  modelInfo,
-} from "@huggingface/hub";
+import { getHFHubCachePath, getRepoFolderName, HUB_URL, HubApiError, listFiles, modelInfo } from "@huggingface/hub";
 import { messageOf, UsageError } from "../trace/errors.ts";
 import { newId } from "../trace/ids.ts";
 
@@ -74,7 +67,7 @@ function isComplete(folder: string, weights: boolean): boolean {
 
 async function download(model: string, cache: string, options: ModelFolderOptions): Promise<string> {
   const { weights = true, checkConfig, onDownload } = options;
-  const hub = { hubUrl: process.env.HF_ENDPOINT, accessToken: process.env.HF_TOKEN };
+  const hub = { hubUrl: process.env.HF_ENDPOINT || HUB_URL, accessToken: process.env.HF_TOKEN };
   const { sha } = await modelInfo({ ...hub, name: model, revision: "main", additionalFields: ["sha"] });
   const source = { ...hub, repo: model, revision: sha };
   const listed: ListFileEntry[] = [];
@@ -87,8 +80,11 @@ async function download(model: string, cache: string, options: ModelFolderOption
   const progress = { model, bytes: 0, totalBytes: [...small, ...large].reduce((sum, { size }) => sum + size, 0) };
 
   async function* counted(path: string): AsyncGenerator<Uint8Array> {
-    const blob = await downloadFile({ ...source, path, xet: false });
-    for await (const chunk of blob!.stream()) {
+    // The hub client's own download asks in a form that mirrors do not all answer, and reports no progress.
+    const headers = hub.accessToken ? { authorization: `Bearer ${hub.accessToken}` } : undefined;
+    const response = await fetch(`${hub.hubUrl}/${model}/resolve/${sha}/${path}`, { headers });
+    if (!response.ok) throw new HubApiError(response.url, response.status, undefined, `HTTP ${response.status}`);
+    for await (const chunk of response.body!) {
       progress.bytes += chunk.length;
       onDownload?.(progress);
       yield chunk;

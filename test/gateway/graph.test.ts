@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { sampleRow, samplesOf } from "../../src/datasets/samples.ts";
 import { findCall } from "../../src/store/traces.ts";
 import { leavesOf, pathTo, tokensOf } from "../../src/trace/graph.ts";
+import type { Message } from "../../src/trace/message.ts";
 import { summaryOf } from "../../src/trace/summary.ts";
 import { scriptedModel, startGateway } from "../support/gateway.ts";
 import { tinyId } from "../support/tiny-tokenizer.ts";
@@ -142,7 +143,7 @@ test("for random conversations, forks and cut-offs, each stored path is that cal
   });
   const property = fc.asyncProperty(fc.array(step, { minLength: 1, maxLength: 6 }), async (steps) => {
     const rollout = gateway.openRollout();
-    const histories: any[][] = [[]];
+    const histories: Message[][] = [[]];
     let sampledTokens = 0;
     for (const { from, said, maxTokens, ...next } of steps) {
       line = next.line;
@@ -193,7 +194,9 @@ test("expert 300 corrects a uint8 placeholder, survives the store and the export
   await chat(`${url}/t/other`, [user("a")]);
   await twoTurns(`${url}/t/corrected`);
 
-  const [other, corrected] = traces().map((trace) => sampleRow(trace, samplesOf(trace).samples[0]) as any);
+  const [other, corrected] = traces().map((trace) =>
+    JSON.parse(JSON.stringify(sampleRow(trace, samplesOf(trace).samples[0]))),
+  );
   const firstTurn = other.token_ids.length;
   const length = corrected.token_ids.length;
   expect(corrected.routed_experts).toMatchObject({ shape: [length, 2, 1], dtype: "uint16" });
