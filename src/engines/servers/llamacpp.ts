@@ -45,6 +45,8 @@ const OVERSHOOT = 8;
 /** The server takes this for "no seed". */
 const SEED_LIMIT = 2 ** 32 - 1;
 const SLOT_POLLS = 8;
+/** The server parses every reply as a chat message, and its own parser fails the call on bytes that are not UTF-8. */
+const PARSE_NOTHING = JSON.stringify({ parsers: [{ type: "epsilon" }], rules: {}, root: 0 });
 
 export const llamacpp: Protocol = {
   // Its frequency and presence penalties count the prompt's tokens too, which is not what those settings mean.
@@ -99,6 +101,7 @@ function requestBody(llama: Llama, request: SampleRequest, tokens: number[], see
     stop: [],
     // Spelled out, a stop token ends an unfinished character instead of being held back with it.
     preserved_tokens: request.stopTokens.map((token) => llama.tokenizer.decode([token])),
+    chat_parser: PARSE_NOTHING,
     n_probs: request.topLogprobs || 1,
     post_sampling_probs: false,
     timings_per_token: true,

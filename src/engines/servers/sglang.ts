@@ -7,6 +7,13 @@ import { type ConnectOptions, checkedMask, checkedTokens, type Protocol, type Sc
 import { checkedRouting, sglangRows } from "./routing.ts";
 import { bodyWithIds, replyChunks } from "./wire.ts";
 
+interface ServerInfo {
+  /** Allows for the size of the cache and the tokens held in reserve. The Rust front end has only the other two. */
+  max_req_input_len?: number;
+  max_context_length: number;
+  num_reserved_tokens: number;
+}
+
 type Candidate = [logprob: number, token: number, text: string | null];
 
 interface Meta {
@@ -32,10 +39,9 @@ export const sglang: Protocol = {
   howToGetMasks: "Use a release of SGLang that has return_sampling_mask, with no router in front that drops it.",
 
   async connect(server, options) {
-    const info = await server.json<{ max_req_input_len: number }>({ path: "/server_info" });
+    const info = await server.json<ServerInfo>({ path: "/server_info" });
     return {
-      // Unlike the model's own length, this allows for the size of the cache and the tokens that SGLang holds back.
-      contextLength: info.max_req_input_len,
+      contextLength: info.max_req_input_len ?? info.max_context_length - info.num_reserved_tokens,
       async decode(tokens) {
         const body = bodyWithIds("tokens", tokens, { skip_special_tokens: false });
         return (await server.json<{ text: string }>({ path: "/detokenize", body })).text;
