@@ -6,6 +6,9 @@ export type { Agent, Episode, GroupScorer, Outcome, Score, Scorer } from "./envs
 export { type EvaluateOptions, evaluate } from "./envs/evaluate.ts";
 export { rankingJudge, referenceJudge, rubricJudge } from "./envs/judges.ts";
 export { simulatedUser } from "./envs/simulated-user.ts";
+export { sqlPipelineEnv } from "./envs/sql/pipeline-env.ts";
+export { sqlEnv } from "./envs/sql/sql-env.ts";
+export type { SqlTask } from "./envs/sql/task.ts";
 export type { Summary } from "./envs/summary.ts";
 export { taskFile } from "./envs/task-file.ts";
 export { type EnvTool, tool } from "./envs/tool.ts";
