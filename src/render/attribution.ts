@@ -14,15 +14,22 @@ export interface TurnTokens {
   closers: ReadonlySet<number>;
 }
 
-/** Tags that mark a part of an assistant's own turn, and so cannot forge another's. */
-const INLINE_TAGS = new Set(["<think>", "</think>", "<tool_call>", "</tool_call>"]);
+/** Tags that mark a part of an assistant's own turn, and so cannot forge another's, each with what must come with it. */
+const INLINE_TAGS = new Map([
+  ["<think>", "</think>"],
+  // A generation prompt may have opened the thought.
+  ["</think>", "</think>"],
+  ["<tool_call>", "</tool_call>"],
+  ["</tool_call>", "<tool_call>"],
+]);
 
-/** A caller may write a thought or a call into an assistant's content. In its reasoning or arguments, a tag is text. */
+/** A caller may write a whole thought or call into an assistant's content. Elsewhere in its turn, a tag is text. */
 function isInlineTag(tag: string, turn: Turn | undefined): boolean {
-  if (turn?.message.role !== "assistant" || !INLINE_TAGS.has(tag)) return false;
+  const partner = INLINE_TAGS.get(tag);
+  if (turn?.message.role !== "assistant" || partner === undefined) return false;
   const { reasoning, toolCalls = [] } = turn.message;
   const quoted = reasoning?.includes(tag) || toolCalls.some((call) => `${call.name} ${call.arguments}`.includes(tag));
-  return !quoted && textOf(turn.message).includes(tag);
+  return !quoted && textOf(turn.message).includes(partner);
 }
 
 /** A test of whether a spelling is the template's own. It must be asked in the order of the text. */
@@ -84,7 +91,13 @@ export function turnEnds(
       start ??= span.start;
       end = span.end;
     }
-    return { start: start ?? cursor, end, limit: Math.max(end, spans[nextSpan]?.start ?? text.length) };
+    const limit = Math.max(end, spans[nextSpan]?.start ?? text.length);
+    if (start !== undefined || index > 0 || (spans[nextSpan]?.source ?? turns.length) !== 1) {
+      return { start: start ?? cursor, end, limit };
+    }
+    // An empty first turn has no data to tell it from a default system turn, but it comes last.
+    const close = controls.findLast((control) => control.end <= limit && closers.has(control.token.id));
+    return { start: close?.start ?? 0, end: close?.start ?? 0, limit };
   }
 
   function closeOf({ message }: Turn, { start, end, limit }: Extent): Control | undefined {

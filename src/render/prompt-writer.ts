@@ -77,10 +77,7 @@ export class PromptWriter {
   #write(conversation: Conversation, habits: Habits, from: number): Prompt {
     const turns = turnsOf(conversation.messages, conversation.tools, habits);
     const { text, spans } = this.#render(conversation, turns);
-    const isMarkup = markupTest(
-      spans.filter(({ start, end }) => start < end),
-      turns,
-    );
+    const isMarkup = markupTest(spans, turns);
     // The example in our own instructions is the one part of a system turn that may hold control tokens.
     const example = conversation.tools.length > 0 && !habits.listsTools ? exampleCall(habits.format) : undefined;
     const exampleAt = example === undefined ? -1 : text.indexOf(example);

@@ -1,5 +1,6 @@
 // Our messages and tools in the form that Hugging Face templates read.
 import { LRUCache } from "lru-cache";
+import { CallError, messageOf } from "../trace/errors.ts";
 import type { JsonText } from "../trace/json.ts";
 import { type Message, type Tool, type ToolCall, textOf } from "../trace/message.ts";
 import type { CallFormat } from "./parse/formats.ts";
@@ -18,10 +19,18 @@ export interface InputShape {
   fullTools: boolean;
 }
 
-const schemas = new LRUCache<JsonText, { value: unknown }>({
+function parsed(json: JsonText, what: string): unknown {
+  try {
+    return parseJson(json);
+  } catch (cause) {
+    throw new CallError("invalid_request", `Cannot read ${what}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+const schemas = new LRUCache<JsonText, { value: unknown }, string>({
   maxSize: SCHEMA_CACHE_CHARACTERS,
   sizeCalculation: (_, text) => text.length + 100,
-  memoMethod: (text) => ({ value: parseJson(text) }),
+  memoMethod: (text, _, { context: name }) => ({ value: parsed(text, `the parameters of the tool ${name}`) }),
 });
 
 export function templateTool(
@@ -30,14 +39,15 @@ export function templateTool(
 ): { type: "function"; function: object } {
   const definition: Record<string, unknown> = { name };
   if (fill || description !== undefined) definition.description = description ?? "";
-  if (fill || parameters !== undefined) definition.parameters = schemas.memo(parameters ?? NO_PARAMETERS).value;
+  if (fill || parameters !== undefined)
+    definition.parameters = schemas.memo(parameters ?? NO_PARAMETERS, { context: name }).value;
   return { type: "function", function: definition };
 }
 
 /** Arguments that are no JSON object, as a model sometimes writes, stay the text that they were. */
 export function decodedArguments(call: ToolCall): unknown {
   const json = call.arguments.trim() || "{}";
-  return isJsonObject(json) ? parseJson(json) : call.arguments;
+  return isJsonObject(json) ? parsed(json, `the arguments of the call ${call.id}`) : call.arguments;
 }
 
 function assistantTurn(message: Message, shape: InputShape, ids: string[]): object {

@@ -1,6 +1,6 @@
 import { CallError } from "../trace/errors.ts";
 import { type Message, type Tool, textOf } from "../trace/message.ts";
-import { toolInstructions, withToolsAsText } from "./built-in-tools.ts";
+import { demonstration, toolListing, withToolsAsText } from "./built-in-tools.ts";
 import type { Habits } from "./habits.ts";
 
 /** A message as the template is given it. */
@@ -49,9 +49,10 @@ export function turnsOf(messages: readonly Message[], tools: readonly Tool[], ha
   for (const message of messages.slice(0, leading)) add(message, 1);
   if (tools.length > 0 && !habits.listsTools) {
     const first = turns[0] ?? { message: { role: "system", content: "" }, covers: 0 };
-    turns[0] = { ...first, message: joined(first.message, toolInstructions(tools, habits.format)) };
+    turns[0] = { ...first, message: joined(first.message, toolListing(tools, habits.format)) };
   }
   if (!habits.firstSystem) for (const turn of turns.splice(0)) add(asUser(turn.message), turn.covers);
+  if (tools[0] && !habits.writesCalls) for (const message of demonstration(tools[0])) add(withToolsAsText(message), 0);
 
   for (const message of messages.slice(leading)) {
     if (message.role === "system") add(habits.laterSystem ? message : asUser(message), 1);

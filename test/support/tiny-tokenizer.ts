@@ -54,16 +54,22 @@ interface TinyOptions {
   /** In place of the ChatML control tokens, and of the think and tool-call tokens. */
   special?: string[];
   ordinary?: string[];
+  /** Further ASCII entries of the vocabulary, which no merge reaches. They come before the added tokens. */
+  pieces?: string[];
   /** Further keys of tokenizer_config.json. */
   config?: object;
 }
 
 /** Writes a byte-level BPE tokenizer and its chat template into a model folder. */
 export function writeTinyTokenizer(folder: string, options: TinyOptions = {}) {
-  const { template = TINY_TEMPLATE, special = SPECIAL, ordinary = ORDINARY, config } = options;
+  const { template = TINY_TEMPLATE, special = SPECIAL, ordinary = ORDINARY, pieces = [], config } = options;
+  const entries = [
+    ...VOCABULARY,
+    ...pieces.map((piece) => piece.replace(/./gs, (one) => BYTE_CHARACTERS[one.charCodeAt(0)]!)),
+  ];
   const byteLevel = { type: "ByteLevel", add_prefix_space: false, trim_offsets: false, use_regex: true };
   const added = [...special, ...ordinary].map((content, index) => ({
-    id: VOCABULARY.length + index,
+    id: entries.length + index,
     content,
     special: index < special.length,
     single_word: false,
@@ -71,7 +77,7 @@ export function writeTinyTokenizer(folder: string, options: TinyOptions = {}) {
     rstrip: false,
     normalized: false,
   }));
-  const vocab = Object.fromEntries(VOCABULARY.map((token, id) => [token, id]));
+  const vocab = Object.fromEntries(entries.map((token, id) => [token, id]));
   const files = {
     "tokenizer.json": {
       version: "1.0",
@@ -89,5 +95,5 @@ export function writeTinyTokenizer(folder: string, options: TinyOptions = {}) {
   };
   mkdirSync(folder, { recursive: true });
   for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), JSON.stringify(content));
-  return { vocabSize: VOCABULARY.length + added.length };
+  return { vocabSize: entries.length + added.length };
 }

@@ -1,7 +1,7 @@
 // Each reader takes the marked text between a call's opening and closing markers. It returns nothing if that is malformed.
 import type { JsonText } from "../../trace/json.ts";
 import type { Tool } from "../../trace/message.ts";
-import { childrenOf, isJsonObject, membersOf, tryParse } from "./json-text.ts";
+import { isJsonObject, membersOf, spelledParts, tryParse } from "./json-text.ts";
 import { type Marker, unmark } from "./marks.ts";
 import { fromPython, typedArguments } from "./typed-arguments.ts";
 
@@ -41,7 +41,7 @@ function jsonCall(json: JsonText): WrittenCall[] | undefined {
 export function readJson(body: string): WrittenCall[] | undefined {
   const json = unmark(body).trim();
   if (tryParse(json) === undefined) return undefined;
-  const calls = (json.startsWith("[") ? childrenOf(json) : [json]).map(jsonCall);
+  const calls = (json.startsWith("[") ? spelledParts(json) : [json]).map(jsonCall);
   return calls.length > 0 && calls.every((call) => call !== undefined) ? calls.flat() : undefined;
 }
 

@@ -1,4 +1,4 @@
-import type { Json, JsonText } from "../../trace/json.ts";
+import type { Json, JsonObject, JsonText } from "../../trace/json.ts";
 
 const STRING_OR_PUNCTUATION = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]/gs;
 
@@ -10,12 +10,16 @@ export function tryParse(text: string): Json | undefined {
   }
 }
 
+export function childOf(value: Json | undefined, key: string): Json | undefined {
+  return typeof value === "object" && value !== null ? (value as JsonObject)[key] : undefined;
+}
+
 export function isJsonObject(text: string): boolean {
   return text.startsWith("{") && tryParse(text) !== undefined;
 }
 
 /** The items of a valid JSON array, or the keys and values of an object in turn, as they were spelled. */
-export function childrenOf(json: JsonText): JsonText[] {
+export function spelledParts(json: JsonText): JsonText[] {
   const children: JsonText[] = [];
   let depth = 0;
   let start = 0;
@@ -32,7 +36,7 @@ export function childrenOf(json: JsonText): JsonText[] {
 
 /** The members of a valid JSON object, with each value as it was spelled. */
 export function membersOf(json: JsonText): Map<string, JsonText> {
-  const children = childrenOf(json);
+  const children = spelledParts(json);
   const members = new Map<string, JsonText>();
   for (let index = 0; index < children.length; index += 2)
     members.set(JSON.parse(children[index]!), children[index + 1]!);

@@ -1,7 +1,7 @@
 // XML-like calls write `42` for the number and for the string alike. The tool's schema says which was meant.
-import type { Json, JsonObject, JsonText } from "../../trace/json.ts";
+import type { Json, JsonText } from "../../trace/json.ts";
 import type { Tool } from "../../trace/message.ts";
-import { tryParse } from "./json-text.ts";
+import { childOf, tryParse } from "./json-text.ts";
 
 const PYTHON_WORDS = new Map([
   ["True", "true"],
@@ -15,10 +15,6 @@ export function fromPython(word: string): string {
   return PYTHON_WORDS.get(word) ?? word;
 }
 
-function child(value: Json | undefined, key: string): Json | undefined {
-  return typeof value === "object" && value !== null ? (value as JsonObject)[key] : undefined;
-}
-
 function typeOf(value: Json): string {
   if (value === null) return "null";
   return Array.isArray(value) ? "array" : typeof value;
@@ -26,7 +22,7 @@ function typeOf(value: Json): string {
 
 function listAt(schema: Json | undefined, ...keys: string[]): Json[] {
   return keys.flatMap((key) => {
-    const value = child(schema, key) ?? [];
+    const value = childOf(schema, key) ?? [];
     return Array.isArray(value) ? value : [value];
   });
 }
@@ -34,8 +30,8 @@ function listAt(schema: Json | undefined, ...keys: string[]): Json[] {
 /** The types that a schema admits; none if it does not say. */
 function typesOf(schema: Json | undefined, root: Json | undefined, depth = 0): Json[] {
   if (schema === undefined || depth > MAX_DEPTH) return [];
-  const reference = child(schema, "$ref");
-  const target = typeof reference === "string" ? reference.split("/").slice(1).reduce(child, root) : undefined;
+  const reference = childOf(schema, "$ref");
+  const target = typeof reference === "string" ? reference.split("/").slice(1).reduce(childOf, root) : undefined;
   return [
     ...listAt(schema, "type").map((type) => (type === "integer" ? "number" : type)),
     ...listAt(schema, "enum", "const").map(typeOf),
@@ -53,7 +49,7 @@ function typedValue(text: string, types: Json[]): JsonText {
 export function typedArguments(entries: [key: string, text: string][], tool: Tool | undefined): JsonText {
   const schema = tryParse(tool?.parameters ?? "{}");
   const members = entries.map(([key, text]) => {
-    const types = typesOf(child(child(schema, "properties"), key), schema);
+    const types = typesOf(childOf(childOf(schema, "properties"), key), schema);
     return `${JSON.stringify(key)}: ${typedValue(text, types)}`;
   });
   return `{${members.join(", ")}}`;
