@@ -47,8 +47,12 @@ export function distinct(rows: string[][]): string[][] {
   return [...new Map(rows.map((row) => [JSON.stringify(row), row])).values()];
 }
 
+function lengthOf(spans: Span<string[]>[]): number {
+  return spans.reduce((sum, span) => sum + span.count, 0);
+}
+
 function fits(spans: Span<string[]>[], rows: string[][]): boolean {
-  if (rows.length !== spans.reduce((sum, span) => sum + span.count, 0)) return false;
+  if (rows.length !== lengthOf(spans)) return false;
   let next = 0;
   return spans.every(({ count, pool }) => {
     const surplus = new Tally();
@@ -62,7 +66,7 @@ function fits(spans: Span<string[]>[], rows: string[][]): boolean {
 export function fitsSomeColumnOrder(spans: Span<string[]>[], rows: string[][]): boolean {
   if (fits(spans, rows)) return true;
   const width = spans[0]?.pool[0]?.length ?? 0;
-  if (width < 2 || rows.some((row) => row.length !== width)) return false;
+  if (width < 2 || rows.length !== lengthOf(spans) || rows.some((row) => row.length !== width)) return false;
   const contents = Array.from({ length: width }, (_, column) => JSON.stringify(rows.map((row) => row[column])));
 
   function extend(placed: number[]): boolean {

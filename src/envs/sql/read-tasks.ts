@@ -14,12 +14,12 @@ const VALIDATION_SHARE = 0.1;
 const FIELD_ALIASES: Record<string, string> = { query: "sql", gold_sql: "sql", database: "db_id" };
 const text = z.string().trim().min(1);
 
-/** Names in any case, and empty cells left out. Spider's `sql` is a parse tree, so only text is kept. */
+/** Names in any case, and empty cells left out. Spider's `sql` is a parse tree, and is left out too. */
 function tidied(row: unknown): unknown {
   if (typeof row !== "object" || row === null) return row;
-  const fields = Object.entries(row).filter(([, value]) => typeof value === "string" && value.trim() !== "");
+  const fields = Object.entries(row).filter(([, value]) => typeof value !== "object" && String(value).trim() !== "");
   return Object.fromEntries(
-    fields.map(([name, value]) => [FIELD_ALIASES[name.toLowerCase()] ?? name.toLowerCase(), value]),
+    fields.map(([name, value]) => [FIELD_ALIASES[name.toLowerCase()] ?? name.toLowerCase(), String(value)]),
   );
 }
 

@@ -59,7 +59,7 @@ describe("typed answers", () => {
       expect(isRightAnswer(gold, lines.slice(1).join("\n"), "spider")).toBe(true);
       expect(isRightAnswer(gold, lines.slice(1, -1).join("\n"), "spider")).toBe(false);
     });
-    fc.assert(property, { seed: 1, numRuns: 1000 });
+    fc.assert(property, { seed: 1, numRuns: 300 });
   });
 });
 

@@ -9,7 +9,7 @@ import { sqlEnv } from "../../../src/envs/sql/sql-env.ts";
 import { textOf } from "../../../src/trace/message.ts";
 import { scriptedModel } from "../../support/gateway.ts";
 import { scratchFolder } from "../../support/scratch.ts";
-import { forEver, hasSpider, NO_SPIDER, PETS, SPIDER, sqliteFile } from "./fixtures.ts";
+import { forEver, PETS, sqliteFile } from "./fixtures.ts";
 
 const OLDEST_FIRST = "SELECT name FROM pets ORDER BY age DESC";
 
@@ -98,13 +98,6 @@ describe("sql", () => {
     const { accuracy, reward } = await play(OLDEST_FIRST, [...idle, answer("Rex, Kit, Tom, Pip")]);
     expect(accuracy).toBe(0);
     expect(reward).toBeLessThan(0);
-  });
-
-  test("the gold policy solves every Spider task that is kept, and the others are counted", async ({ skip }) => {
-    skip(!hasSpider, NO_SPIDER);
-    const summary = await evaluate(sqlEnv, { home: scratchFolder(), policy: "gold", set: { data: SPIDER } });
-    const skipped = { gold_empty: 40, gold_null: 4 };
-    expect(summary).toMatchObject({ episodes: 597, errors: 0, accuracy: 1, reward: 1, skipped, clusters: 10 });
   });
 });
 

@@ -3,7 +3,7 @@ import type { Split } from "../../env.ts";
 import { type Category, type Domain, domainsOf, type Entity } from "./domains.ts";
 import { type Random, seededRandom } from "./random.ts";
 
-export interface Thing {
+interface Thing {
   name: string;
   category: string;
   /** By column. No two things of a table share a number in one column. */

@@ -86,6 +86,7 @@ export function connect(database: Database): Connection {
   }
 
   function run(job: Job): QueryResult {
+    if (job.sql.trim() === "") return { kind: "error", message: "there is no SQL" };
     if (job.sql.includes("\0")) return { kind: "error", message: "the SQL holds a NUL character" };
     if (Buffer.byteLength(job.sql) > LIMITS.sqlBytes) return { kind: "error", message: "the SQL is too long" };
     deadline = performance.now() + job.timeoutMs;
