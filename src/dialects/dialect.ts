@@ -2,6 +2,7 @@ import type { CallError } from "../trace/errors.ts";
 import type { ChatRequest, DialectName, Reply, ReplyDelta, Settings } from "../trace/exchange.ts";
 import type { JsonObject } from "../trace/json.ts";
 import type { Message } from "../trace/message.ts";
+import type { JsonSource } from "./json-text.ts";
 
 /** A request as it came over the wire. */
 export interface WireRequest {
@@ -16,6 +17,8 @@ export interface WireRequest {
   refersToOwnReply?: boolean;
   text: string;
   body: JsonObject;
+  /** Finds values in `text`, and remembers what reading the request has scanned. */
+  source: JsonSource;
 }
 
 /**

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { ChatRequest } from "../trace/exchange.ts";
 import type { Json } from "../trace/json.ts";
 import type { WireRequest } from "./dialect.ts";
-import { isObject, type JsonPath, JsonSource, RawJson, stringify } from "./json-text.ts";
+import { isObject, type JsonPath, RawJson, stringify } from "./json-text.ts";
 import type { Fields } from "./settings.ts";
 
 export interface RequestSpelling {
@@ -41,7 +41,7 @@ export function changedKeys({ before, after }: Change): string[] {
 
 export function patch(wire: WireRequest, change: Change): string {
   if (changedKeys(change).length === 0) return wire.text;
-  const source = new JsonSource(wire.text);
+  const { source } = wire;
 
   function merge(before: unknown, after: unknown, written: Json | undefined, path: JsonPath): unknown {
     if (Array.isArray(before) && Array.isArray(after) && Array.isArray(written) && inStep(before, written)) {

@@ -16,13 +16,13 @@ export interface Range {
 export class Reader {
   readonly body: JsonObject;
   readonly untranslated: string[] = [];
-  readonly #source: JsonSource;
+  readonly source: JsonSource;
   readonly #side: "request" | "reply";
   readonly #path: (string | number)[] = [];
 
   constructor(text: string, side: "request" | "reply") {
     this.#side = side;
-    this.#source = new JsonSource(text);
+    this.source = new JsonSource(text);
     let body: Json;
     try {
       body = JSON.parse(text);
@@ -91,7 +91,7 @@ export class Reader {
   /** An object as lossless text. */
   exact(parent: JsonObject, key: string): JsonText | undefined {
     const value = this.object(parent, key);
-    return value && this.#source.exact(value, [...this.#path, key]);
+    return value && this.source.exact(value, [...this.#path, key]);
   }
 
   /** Reads the object at `key`, if there is one. */

@@ -83,7 +83,7 @@ export function wireRequest(
   text: string,
   { messages, tools, settings, user }: RequestParts,
 ): WireRequest {
-  const { body, untranslated } = reader;
+  const { body, source, untranslated } = reader;
   const { toolChoice, dialectOnly } = settings;
   // A tool that we could not translate may be the one chosen.
   if (untranslated.length === 0) {
@@ -102,5 +102,5 @@ export function wireRequest(
     variables: reader.object(body, "chat_template_kwargs") ?? {},
   };
   if (user) request.user = user;
-  return { request, stream: reader.boolean(body, "stream") ?? false, untranslated, text, body };
+  return { request, stream: reader.boolean(body, "stream") ?? false, untranslated, text, body, source };
 }
