@@ -4,7 +4,9 @@ import json
 import sys
 
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, logging
+
+logging.disable_progress_bar()
 
 job = json.load(sys.stdin)
 model = AutoModelForCausalLM.from_pretrained(job["folder"], dtype=torch.float32)

@@ -25,6 +25,8 @@ export interface FakeOptions {
   masks?: boolean;
   /** SGLang's --incremental-streaming-output. */
   incremental?: boolean;
+  /** SGLang's --enable-deterministic-inference. */
+  deterministic?: boolean;
   /** Changes a reply's chunks before they are sent. */
   tamper?(chunks: Wire[]): Wire[];
   /** Answers a sampling request in place of the fake. `chunks` is what it would have sent. */
@@ -82,7 +84,8 @@ function vllmChunks(options: FakeOptions, body: Wire, cached: number) {
 
 function sglangChunks(options: FakeOptions, body: Wire, cached: number) {
   const { input_ids: prompt, sampling_params: params, stream } = body;
-  const settings = settingsOf(prompt, params.max_new_tokens, params.sampling_seed, params);
+  const seed = params.sampling_seed ?? (options.deterministic ? 42 : undefined);
+  const settings = settingsOf(prompt, params.max_new_tokens, seed, params);
   const { steps, stopped } = toyReply(settings, options.favour);
   const triple = ({ token, logprob }: Ranked[number]) => [logprob, token, null];
   return (stream ? steps.map((_, index) => index + 1) : [steps.length]).map((count) => {
@@ -137,14 +140,18 @@ const SAMPLING_ROUTES = {
   llamacpp: { path: "/completion", chunksFor: llamaChunks },
 };
 
-function otherRoutes({ engine, contextLength = 256, decode = toyTokenizer.decode }: FakeOptions, body: Wire): Wire {
+function otherRoutes(options: FakeOptions, body: Wire): Wire {
+  const { engine, contextLength = 256, decode = toyTokenizer.decode, deterministic } = options;
   const spelled = body?.tokens && decode(body.tokens);
   return {
     vllm: {
       "/v1/models": { data: [{ id: "served", root: "toy", max_model_len: contextLength }] },
       "/detokenize": { prompt: spelled },
     },
-    sglang: { "/server_info": { max_req_input_len: contextLength }, "/detokenize": { text: spelled } },
+    sglang: {
+      "/server_info": { max_req_input_len: contextLength, enable_deterministic_inference: deterministic },
+      "/detokenize": { text: spelled },
+    },
     llamacpp: {
       "/props": { model_alias: "served", default_generation_settings: { n_ctx: contextLength } },
       "/detokenize": { content: spelled },

@@ -1,9 +1,10 @@
 // llama-server's native route, POST /completion. It is always streamed: the server cannot stop on a token id, and its
 // whole replies lose the logprobs of a stop string.
 import { randomInt } from "node:crypto";
+import type { TextCodec } from "../../render/renderer.ts";
 import type { SampledTokens, SampleEnd, SampleRequest } from "../sampler.ts";
 import type { UpstreamServer } from "../upstream.ts";
-import { type ConnectOptions, checkedTokens, type Protocol, type Step } from "./protocol.ts";
+import { checkedTokens, type Protocol, type Step } from "./protocol.ts";
 import { type Candidate, hiddenSteps } from "./split-characters.ts";
 import { bodyWithIds, replyChunks } from "./wire.ts";
 
@@ -19,7 +20,7 @@ interface Chunk {
 
 interface Llama {
   server: UpstreamServer;
-  tokenizer: ConnectOptions["tokenizer"];
+  tokenizer: TextCodec;
   model: string;
   /** A token that is whole text, so the server reports it. */
   plainToken: number;

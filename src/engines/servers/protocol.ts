@@ -1,4 +1,5 @@
 // What one kind of token server must provide, and the checks that all their replies go through.
+import type { TextCodec } from "../../render/renderer.ts";
 import type { JsonObject } from "../../trace/json.ts";
 import type { SamplingMask } from "../../trace/trace.ts";
 import type { OptionalSetting, SampledTokens, SampleEnd, SampleRequest } from "../sampler.ts";
@@ -6,11 +7,7 @@ import type { UpstreamServer } from "../upstream.ts";
 
 export interface ConnectOptions {
   model: string;
-  /** The part of the renderer's `TextCodec` that checking a server needs. */
-  tokenizer: {
-    encode(text: string): Promise<Uint32Array>;
-    decode(tokens: ArrayLike<number>): string;
-  };
+  tokenizer: TextCodec;
   /** The model's config.json. */
   config: JsonObject;
   /** Ask for a mixture-of-experts model's routing. */

@@ -1,4 +1,5 @@
 // SGLang's native route, POST /generate.
+import { randomInt } from "node:crypto";
 import { CallError } from "../../trace/errors.ts";
 import { providerError } from "../../trace/provider-error.ts";
 import type { SampledTokens, SampleEnd, SampleRequest } from "../sampler.ts";
@@ -12,6 +13,8 @@ interface ServerInfo {
   max_req_input_len?: number;
   max_context_length: number;
   num_reserved_tokens: number;
+  /** Such a server gives every request without a seed the same one, which would make a group's rollouts alike. */
+  enable_deterministic_inference?: boolean;
 }
 
 type Candidate = [logprob: number, token: number, text: string | null];
@@ -46,7 +49,10 @@ export const sglang: Protocol = {
         const body = bodyWithIds("tokens", tokens, { skip_special_tokens: false });
         return (await server.json<{ text: string }>({ path: "/detokenize", body })).text;
       },
-      sample: (request) => generate(server, options, request),
+      sample(request) {
+        const seed = request.seed ?? (info.enable_deterministic_inference ? randomInt(2 ** 31) : undefined);
+        return generate(server, options, { ...request, seed });
+      },
     };
   },
 };

@@ -8,7 +8,7 @@ const FAKES: Record<string, FakeOptions> = {
   vLLM: { engine: "vllm", routing: "npy" },
   "vLLM as prime-rl runs it": { engine: "vllm", routing: "object", logprobKind: "truncated" },
   SGLang: { engine: "sglang", routing: "int32" },
-  "SGLang with incremental chunks": { engine: "sglang", incremental: true },
+  "SGLang, incremental and deterministic": { engine: "sglang", incremental: true, deterministic: true },
   "llama-server": { engine: "llamacpp" },
 };
 
