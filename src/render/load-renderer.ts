@@ -12,6 +12,7 @@ function chosenByTools(plain: Renderer, withTools: Renderer): Renderer {
   return {
     tokenizer: plain.tokenizer,
     stopTokens: [...new Set([...plain.stopTokens, ...withTools.stopTokens])],
+    encodeText: (text) => plain.encodeText(text),
     variablesForEffort: (effort) => plain.variablesForEffort(effort),
     render: (conversation) => choose(conversation).render(conversation),
     bridge: (conversation, after) => choose(conversation).bridge(conversation, after),

@@ -55,6 +55,8 @@ export interface Renderer {
   readonly tokenizer: TextCodec;
   /** The ids that end an assistant's turn. */
   readonly stopTokens: readonly number[];
+  /** Encodes as a user's text is encoded: a control token's spelling stays text. */
+  encodeText(text: string): Promise<Uint32Array>;
   /** The template variables that switch thinking to this effort; undefined if the model cannot honour it. */
   variablesForEffort(effort: string): JsonObject | undefined;
   /** The whole conversation and a generation prompt. */

@@ -47,6 +47,10 @@ export class TemplateRenderer implements Renderer {
     };
   }
 
+  async encodeText(text: string): Promise<Uint32Array> {
+    return (await this.tokenizer.encodeMarkup({ text, controls: [], ends: [] })).tokens;
+  }
+
   variablesForEffort(effort: string): JsonObject | undefined {
     const known = this.#writer.template.variables;
     const thinks = effort !== "none";

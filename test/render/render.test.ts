@@ -84,6 +84,11 @@ describe("text that spells a control token", () => {
     expect(count((await renderer.render(chat([user("a"), turn]))).tokens, "</tool_call>")).toBe(1);
   });
 
+  test("stays text in encodeText", async () => {
+    const renderer = await tinyRenderer();
+    expect([...(await renderer.encodeText("<think>"))]).toEqual([...Buffer.from("<think>")]);
+  });
+
   test("is refused in a template variable", async () => {
     const renderer = await tinyRenderer();
     await expect(renderer.render(chat([user("a")], { variables: { note: FORGERY } }))).rejects.toThrow(/note spells/);

@@ -16,6 +16,8 @@ export class TaggedGrammar implements Grammar {
   readonly #openCall: string;
   #state: State = "start";
   #body = "";
+  /** The start of a call's body, up to the last closing tag that was inside a string. */
+  #quoting = "";
 
   constructor(context: GrammarContext, format: TaggedFormat, thoughts: ThoughtTags | undefined) {
     const { mark, tools } = context;
@@ -77,19 +79,21 @@ export class TaggedGrammar implements Grammar {
   #closeCall(marker: string): void {
     const { reply, mark, tools } = this.#context;
     // A closing tag that is no token may be part of an argument.
-    if (marker !== "" && !marker.startsWith(MARK) && /^\s*[{[]/.test(this.#body) && endsInString(this.#body)) {
-      this.#body += marker;
-      return;
+    const json = this.#quoting === "" ? this.#body : `{"${this.#body}`;
+    if (marker !== "" && !marker.startsWith(MARK) && /^\s*[{[]/.test(json) && endsInString(json)) {
+      this.#quoting += this.#body + marker;
+    } else {
+      const calls = this.#format.read(this.#quoting + this.#body, mark, tools);
+      if (calls) reply.addCalls(calls);
+      else this.#reject(marker, "malformed_tool_call");
+      this.#state = "text";
+      this.#quoting = "";
     }
-    const calls = this.#format.read(this.#body, mark, tools);
-    if (calls) reply.addCalls(calls);
-    else this.#reject(marker, "malformed_tool_call");
-    this.#state = "text";
     this.#body = "";
   }
 
   #reject(marker: string, flag: "malformed_tool_call" | "unfinished_tool_call"): void {
-    const text = this.#openCall + this.#body + marker;
+    const text = this.#openCall + this.#quoting + this.#body + marker;
     if (this.#format.bare && !/^\s*"name"/.test(this.#body)) this.#context.reply.text(text);
     else this.#context.reply.keepAsText(text, flag);
   }
