@@ -2,7 +2,7 @@
 // Neighbouring rows attend as a block, over the slots that any of them sees.
 import type { Architecture } from "./architecture.ts";
 import type { Feeds } from "./graph/runtime.ts";
-import type { Span, Tensor } from "./tensor.ts";
+import type { Allocate, Span, Tensor } from "./tensor.ts";
 
 export const NO_PARENT = -1;
 
@@ -54,18 +54,25 @@ function withColumn(spans: Span[], column: number): Span[] {
     : [...spans, { start: column, end: column + 1 }];
 }
 
-/** The inputs `picks` and `mask` of the attention graph. */
-export function blockFeeds({ slots, visible }: AttentionBlock, { keyHeads }: Architecture): Feeds {
+/** The inputs `picks.N` and `mask` of the attention graph. */
+export function blockFeeds(
+  { slots, visible }: AttentionBlock,
+  { heads, keyHeads }: Architecture,
+  allocate: Allocate,
+): Feeds {
   const seen = slots.length;
-  const picks = new Int32Array(keyHeads * seen);
+  const group = heads / keyHeads;
+  const mask = allocate(visible.length * group, seen);
+  mask.data.fill(Number.NEGATIVE_INFINITY);
+  for (let row = 0; row < visible.length * group; row++) {
+    for (const { start, end } of visible[Math.floor(row / group)]!)
+      mask.data.fill(0, row * seen + start, row * seen + end);
+  }
+  const feeds: Feeds = { mask };
   for (let head = 0; head < keyHeads; head++) {
-    for (let column = 0; column < seen; column++) picks[head * seen + column] = slots[column]! * keyHeads + head;
+    feeds[`picks.${head}`] = { data: slots.map((slot) => slot * keyHeads + head), dims: [seen] };
   }
-  const mask = new Float32Array(visible.length * seen).fill(Number.NEGATIVE_INFINITY);
-  for (const [row, spans] of visible.entries()) {
-    for (const { start, end } of spans) mask.fill(0, row * seen + start, row * seen + end);
-  }
-  return { picks: { data: picks, dims: [keyHeads, seen] }, mask: { data: mask, dims: [visible.length, 1, seen] } };
+  return feeds;
 }
 
 /** The inputs `keys` and `values` of the attention graph, from matrices with a row per slot. */

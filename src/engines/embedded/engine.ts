@@ -12,8 +12,8 @@ import type { CallContext, Operations, Setup } from "./protocol.ts";
 import { PrefixCache } from "./sampling/prefix-cache.ts";
 import { type Job, Scheduler } from "./sampling/scheduler.ts";
 import { AdamW } from "./training/adamw.ts";
-import { Budget } from "./training/budget.ts";
 import { Pass } from "./training/pass.ts";
+import { type Workspace, Workspaces } from "./training/workspace.ts";
 
 const VERSIONS_IN_MEMORY = 8;
 
@@ -21,13 +21,14 @@ interface OpenDraft {
   lora: Lora;
   optimizer: AdamW;
   /** Between `forward` and `backward`. */
-  pass?: Pass;
+  pending?: { pass: Pass; workspace: Workspace };
 }
 
 export class Engine implements Operations {
   readonly #setup: Setup;
   readonly #model: Model;
   readonly #scheduler: Scheduler;
+  readonly #workspaces: Workspaces;
   readonly #versions: LRUCache<string, Lora>;
   readonly #drafts = new Map<number, OpenDraft>();
   #draftsOpened = 0;
@@ -37,6 +38,7 @@ export class Engine implements Operations {
     this.#setup = setup;
     this.#model = new Model(architecture, readCheckpoint(folder, architecture), new Runtime(threads));
     this.#scheduler = new Scheduler(this.#model, new PrefixCache(architecture, cacheTokens, idleCacheTokens));
+    this.#workspaces = new Workspaces(setup.activationBytes);
     this.#versions = new LRUCache({ max: VERSIONS_IN_MEMORY, memoMethod: (path) => readLora(path, architecture) });
   }
 
@@ -46,9 +48,12 @@ export class Engine implements Operations {
     return this.#scheduler.sample({ request, lora: this.#loraOf(request.version), onTokens, signal });
   }
 
-  score({ queries, topK, version, draft }: Parameters<Operations["score"]>[0]): Promise<Scores[]> {
+  async score({ queries, topK, version, draft }: Parameters<Operations["score"]>[0]): Promise<Scores[]> {
     const lora = draft === undefined ? this.#loraOf(version) : this.#draft(draft).lora;
-    return new Pass(this.#model, lora, queries).forward({ topK });
+    const workspace = this.#workspaces.take();
+    const scores = await new Pass(this.#model, lora, queries, workspace).forward({ topK });
+    this.#workspaces.giveBack(workspace);
+    return scores;
   }
 
   openDraft(from: Version | LoraShape): number {
@@ -61,17 +66,19 @@ export class Engine implements Operations {
 
   async forward({ draft, queries }: { draft: number; queries: readonly Query[] }): Promise<Float32Array[]> {
     const open = this.#draft(draft);
-    const pass = new Pass(this.#model, open.lora, queries);
-    const scores = await pass.forward({ budget: new Budget(this.#setup.activationBytes) });
-    open.pass = pass;
+    const workspace = this.#workspaces.take();
+    const pass = new Pass(this.#model, open.lora, queries, workspace);
+    const scores = await pass.forward({ training: true });
+    open.pending = { pass, workspace };
     return scores.map(({ logprobs }) => logprobs);
   }
 
   async backward({ draft, gradients }: { draft: number; gradients?: Float32Array[] }): Promise<void> {
     const open = this.#draft(draft);
-    const pass = open.pass!;
-    open.pass = undefined;
+    const { pass, workspace } = open.pending!;
+    open.pending = undefined;
     if (gradients) await pass.backward(gradients, open.optimizer);
+    this.#workspaces.giveBack(workspace);
   }
 
   step({ draft, settings }: { draft: number; settings: AdamSettings }): number {

@@ -1,7 +1,7 @@
 import type { Architecture } from "./architecture.ts";
 import type { Projection } from "./architectures/family.ts";
 import type { Checkpoint } from "./checkpoint.ts";
-import { Attention } from "./graph/attention.ts";
+import { attention } from "./graph/attention.ts";
 import { Decoder } from "./graph/decoder.ts";
 import { Graph } from "./graph/graph.ts";
 import { logprobsAt } from "./graph/operations.ts";
@@ -45,11 +45,8 @@ export class Model {
     this.checkpoint = checkpoint;
     this.#runtime = runtime;
     const graph = new Graph();
-    const attention = new Attention(graph, architecture);
-    this.attention = {
-      forward: runtime.program(graph, { attended: attention.forward() }),
-      backward: runtime.program(graph, attention.backward()),
-    };
+    const { attended, gradients } = attention(graph, architecture);
+    this.attention = { forward: runtime.program(graph, { attended }), backward: runtime.program(graph, gradients) };
   }
 
   layer(adapted: readonly Projection[], rows: number): LayerStages {
@@ -69,8 +66,9 @@ export class Model {
     const weightFirst = suitsWeightFirst(rows);
     return remember(this.#heads, weightFirst, () => {
       const tape = new Tape();
-      const logits = new Decoder(tape, this.architecture, { adapted: [], weightFirst }).logits(tape.variable("hidden"));
-      const logprobs = logprobsAt(tape, logits, tape.input("targets", "int32"));
+      const head = new Decoder(tape, this.architecture, { adapted: [], weightFirst }).logits(tape.variable("hidden"));
+      const { logits } = head;
+      const logprobs = logprobsAt(tape, head, tape.input("targets", "int32"));
       const top = tape.topK(tape.op("LogSoftmax", [logits]), tape.input("k", "int64"));
       return {
         score: this.#runtime.stage(tape, { logprobs }),

@@ -15,6 +15,8 @@ export function sizeOf(dims: readonly number[]): number {
   return dims.reduce((product, length) => product * length, 1);
 }
 
+export type Allocate = (...dims: number[]) => Tensor;
+
 export function zeros(...dims: number[]): Tensor {
   return { data: new Float32Array(sizeOf(dims)), dims };
 }
@@ -23,6 +25,10 @@ export function zeros(...dims: number[]): Tensor {
 export function rowsOf({ data, dims }: Tensor, { start, end }: Span): Tensor {
   const width = dims[1]!;
   return { data: data.subarray(start * width, end * width), dims: [end - start, width] };
+}
+
+export function rowsOfEach(matrices: Tensors, span: Span): Tensors {
+  return Object.fromEntries(Object.entries(matrices).map(([name, matrix]) => [name, rowsOf(matrix, span)]));
 }
 
 export function rowOf(matrix: Tensor, row: number): Float32Array {

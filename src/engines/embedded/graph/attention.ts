@@ -1,69 +1,55 @@
 // Attention for one block of rows. Its inputs:
 //   queries        [rows, heads × headSize]
 //   keys, values   [slots × keyHeads, headSize], for every token there is
-//   picks          [keyHeads, seen], the rows of `keys` and `values` that the block can see
-//   mask           [rows, 1, seen], 0 where a row attends and -Infinity elsewhere
-// The heads that share a key head are stacked as extra rows, so no key is repeated.
+//   picks.N        [seen], the rows of `keys` and `values` that key head N can see
+//   mask           [rows × group, seen], 0 where a row attends and -Infinity elsewhere
+// The group of heads that share a key head are stacked as extra rows, so no key is repeated. Each key head has
+// products of its own, because the runtime splits one product evenly among threads, but not a stack of them.
 import type { Architecture } from "../architecture.ts";
 import type { Graph, Value, Values } from "./graph.ts";
 
-export class Attention {
-  readonly #graph: Graph;
-  readonly #architecture: Architecture;
-  readonly #scale: number;
-  readonly #queries: Value;
-  readonly #keys: Value;
-  readonly #values: Value;
-  readonly #weights: Value;
+/**
+ * `gradients` also takes the inputs `attended` and `attended.gradient`, and works out the scores again.
+ * Those of the keys and values have a row for each slot that was seen.
+ */
+export function attention(
+  graph: Graph,
+  { heads, keyHeads, headSize }: Architecture,
+): { attended: Value; gradients: Values } {
+  const groupWidth = (heads / keyHeads) * headSize;
+  const scale = headSize ** -0.5;
 
-  constructor(graph: Graph, architecture: Architecture) {
-    const { heads, keyHeads, headSize } = architecture;
-    this.#graph = graph;
-    this.#architecture = architecture;
-    this.#scale = headSize ** -0.5;
-    this.#queries = this.#byHead(graph.input("queries"));
-    this.#keys = graph.op("Gather", [graph.input("keys"), graph.input("picks", "int32")]);
-    this.#values = graph.op("Gather", [graph.input("values"), graph.input("picks", "int32")]);
+  function keyHead(head: number): Values {
+    const bounds = [head * groupWidth, (head + 1) * groupWidth, 1].map((bound) => graph.constant([bound]));
+    const stacked = (name: string): Value =>
+      graph.reshape(graph.op("Slice", [graph.input(name), ...bounds]), -1, headSize);
+    const unstacked = (x: Value): Value => graph.reshape(x, -1, groupWidth);
+    const seen = (name: string): Value =>
+      graph.op("Gather", [graph.input(name), graph.input(`picks.${head}`, "int32")]);
 
-    const scores = graph.products(this.#queries, this.#keys, "right", this.#scale);
-    const seen = graph.op("Shape", [scores], { start: 2 });
-    const byRow = graph.op("Concat", [graph.constant([keyHeads, -1, heads / keyHeads]), seen], { axis: 0 });
-    const masked = graph.add(graph.op("Reshape", [scores, byRow]), graph.input("mask"));
-    this.#weights = graph.op("Softmax", [graph.op("Reshape", [masked, graph.op("Shape", [scores])])]);
-  }
+    const [queries, keys, values] = [stacked("queries"), seen("keys"), seen("values")];
+    const weights = graph.op("Softmax", [graph.product(queries, keys, "right", graph.input("mask"), scale)]);
 
-  forward(): Value {
-    const { heads } = this.#architecture;
-    return this.#byToken(this.#graph.products(this.#weights, this.#values, "neither"), heads);
-  }
-
-  /** From `attended` and `attended.gradient`. The gradients of keys and values have a row per slot that was seen. */
-  backward(): Values {
-    const graph = this.#graph;
-    const { heads, keyHeads } = this.#architecture;
-    const gradient = this.#byHead(graph.input("attended.gradient"));
-    const mean = graph.sumOfRows(graph.multiply(gradient, this.#byHead(graph.input("attended"))));
-    const ofScores = graph.multiply(
-      graph.subtract(graph.products(gradient, this.#values, "right"), mean),
-      this.#weights,
-    );
+    const gradient = stacked("attended.gradient");
+    const lessMean = graph.op("Neg", [graph.sumOfRows(graph.multiply(gradient, stacked("attended")))]);
+    const ofScores = graph.multiply(graph.product(gradient, values, "right", lessMean), weights);
     return {
-      queries: this.#byToken(graph.products(ofScores, this.#keys, "neither", this.#scale), heads),
-      keys: this.#byToken(graph.products(ofScores, this.#queries, "left", this.#scale), keyHeads),
-      values: this.#byToken(graph.products(this.#weights, gradient, "left"), keyHeads),
+      attended: unstacked(graph.product(weights, values, "neither")),
+      queries: unstacked(graph.product(ofScores, keys, "neither", undefined, scale)),
+      keys: graph.product(ofScores, queries, "left", undefined, scale),
+      values: graph.product(weights, gradient, "left"),
     };
   }
 
-  #byHead(x: Value): Value {
-    const graph = this.#graph;
-    const { keyHeads, headSize } = this.#architecture;
-    return graph.reshape(graph.transpose(graph.reshape(x, 0, keyHeads, -1), 1, 0, 2), keyHeads, -1, headSize);
-  }
-
-  #byToken(x: Value, heads: number): Value {
-    const graph = this.#graph;
-    const { keyHeads, headSize } = this.#architecture;
-    const grouped = graph.reshape(x, keyHeads, -1, (heads / keyHeads) * headSize);
-    return graph.reshape(graph.transpose(grouped, 1, 0, 2), 0, -1);
-  }
+  const parts = Array.from({ length: keyHeads }, (_, head) => keyHead(head));
+  const joined = (name: string): Value =>
+    graph.op(
+      "Concat",
+      parts.map((part) => part[name]!),
+      { axis: 1 },
+    );
+  return {
+    attended: joined("attended"),
+    gradients: { queries: joined("queries"), keys: joined("keys"), values: joined("values") },
+  };
 }

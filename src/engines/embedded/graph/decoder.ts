@@ -2,7 +2,17 @@
 import { type Architecture, moduleOf } from "../architecture.ts";
 import type { Projection } from "../architectures/family.ts";
 import type { Value, Values } from "./graph.ts";
-import { frozenLinear, regrouped, rmsNorm, rotated, scaled, sum, swiglu, trainedLinear } from "./operations.ts";
+import {
+  frozenLinear,
+  type Logits,
+  regrouped,
+  rmsNorm,
+  rotated,
+  scaled,
+  sum,
+  swiglu,
+  trainedLinear,
+} from "./operations.ts";
 import type { Tape } from "./tape.ts";
 
 /** What makes one graph of a layer differ from another of the same model. */
@@ -48,10 +58,11 @@ export class Decoder {
   }
 
   /** Logits, each row times its entry in the input `coldness`, which is 1 / temperature. */
-  logits(hidden: Value): Value {
+  logits(hidden: Value): Logits {
     const tape = this.#tape;
     const x = scaled(tape, this.#norm(hidden, "norm"), tape.input("coldness"));
-    return frozenLinear(tape, x, tape.input("lm_head.weight"), this.#variant.weightFirst);
+    const weight = tape.input("lm_head.weight");
+    return { logits: frozenLinear(tape, x, weight, this.#variant.weightFirst), x, weight };
   }
 
   #norm(x: Value, name: string): Value {

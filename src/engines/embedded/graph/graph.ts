@@ -81,14 +81,10 @@ export class Graph {
     return this.op("ReduceMean", [x, this.constant([-1])]);
   }
 
-  /** The product of two matrices, plus `addend`. */
-  product(a: Value, b: Value, transpose: Transpose, addend?: Value): Value {
-    return this.op("Gemm", addend ? [a, b, addend] : [a, b], transposeAttributes(transpose));
-  }
-
-  /** The products of two stacks of matrices, times `scale`. */
-  products(a: Value, b: Value, transpose: Transpose, scale = 1): Value {
-    return this.op("FusedMatMul", [a, b], { ...transposeAttributes(transpose), alpha: { float: scale } });
+  /** The product of two matrices, times `scale`, plus `addend`. */
+  product(a: Value, b: Value, transpose: Transpose, addend?: Value, scale = 1): Value {
+    const attributes = { transA: Number(transpose === "left"), transB: Number(transpose === "right") };
+    return this.op("Gemm", addend ? [a, b, addend] : [a, b], { ...attributes, alpha: { float: scale } });
   }
 
   /** The part of the graph that computes `outputs`. Those of the `given` values that it needs become inputs. */
@@ -111,8 +107,4 @@ export class Graph {
       outputs: ports(outputs),
     };
   }
-}
-
-function transposeAttributes(transpose: Transpose): Attributes {
-  return { transA: Number(transpose === "left"), transB: Number(transpose === "right") };
 }

@@ -2,6 +2,12 @@
 import type { Value } from "./graph.ts";
 import type { Tape } from "./tape.ts";
 
+export interface Logits {
+  logits: Value;
+  x: Value;
+  weight: Value;
+}
+
 export function sum(tape: Tape, a: Value, b: Value): Value {
   return tape.record(tape.add(a, b), (gradient, gradients) => {
     gradients.add(a, gradient);
@@ -78,11 +84,15 @@ export function rotated(tape: Tape, x: Value, heads: number, headSize: number): 
   });
 }
 
-/** The logprobs of some ids in each row of `logits`. */
-export function logprobsAt(tape: Tape, logits: Value, targets: Value): Value {
-  const result = tape.op("GatherElements", [tape.op("LogSoftmax", [logits]), targets], { axis: 1 });
-  return tape.record(result, (gradient, gradients) => {
-    const spread = tape.multiply(tape.op("Softmax", [logits]), tape.op("Neg", [tape.sumOfRows(gradient)]));
-    gradients.add(logits, tape.op("ScatterElements", [spread, targets, gradient], { axis: 1, reduction: "add" }));
+/**
+ * The logprobs of some ids in each row of `logits`, which is `x · weightᵀ`. The gradient of each is its id's row of the
+ * weight less the mean row under the distribution. Only that mean is kept, which is far smaller than the logits.
+ */
+export function logprobsAt(tape: Tape, { logits, x, weight }: Logits, targets: Value): Value {
+  const everyLogprob = tape.op("LogSoftmax", [logits]);
+  const meanRow = tape.keep(tape.product(tape.op("Exp", [everyLogprob]), weight, "neither"));
+  return tape.record(tape.op("GatherElements", [everyLogprob, targets], { axis: 1 }), (gradient, gradients) => {
+    const targetRows = tape.op("MatMul", [tape.reshape(gradient, 0, 1, -1), tape.op("Gather", [weight, targets])]);
+    gradients.add(x, tape.subtract(tape.reshape(targetRows, 0, -1), tape.multiply(meanRow, tape.sumOfRows(gradient))));
   });
 }

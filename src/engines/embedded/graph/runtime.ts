@@ -1,5 +1,6 @@
 // The only file that loads ONNX Runtime, and only the worker imports it.
 import ort from "onnxruntime-node";
+import { free } from "../free.ts";
 import type { Tensor, Tensors } from "../tensor.ts";
 import type { Graph, Value, Values } from "./graph.ts";
 import { encodeModel } from "./onnx.ts";
@@ -8,7 +9,10 @@ import type { Tape } from "./tape.ts";
 /** Inputs by name. They are read in place, and those that a graph does not need are ignored. */
 export type Feeds = Record<string, Tensor<Float32Array | Int32Array | BigInt64Array>>;
 
-/** Where a name is in several of the feeds, the first has it. */
+/**
+ * Where a name is in several of the feeds, the first has it.
+ * The outputs are lent: they are freed when the same program next returns, so copy them within the model's turn.
+ */
 export type Program = (...feeds: Feeds[]) => Promise<Tensors>;
 
 /** A differentiable part of the model. */
@@ -31,13 +35,14 @@ export class Runtime {
       graphOptimizationLevel: "disabled",
       enableMemPattern: false,
       // Each session has threads of its own, which would spin on the cores that the next session needs.
-      extra: { session: { force_spinning_stop: "1" } },
+      extra: { session: { force_spinning_stop: "1", set_denormal_as_zero: "1" } },
     };
   }
 
   /** The graph is compiled when it first runs. */
   program(graph: Graph, outputs: Values, given?: ReadonlySet<Value>): Program {
     let opening: Promise<ort.InferenceSession> | undefined;
+    let lent: Float32Array[] = [];
     const named = Object.entries(outputs);
     return async (...feeds) => {
       if (!opening) {
@@ -52,6 +57,8 @@ export class Runtime {
         inputs[name] = new ort.Tensor(data as Float32Array, dims);
       }
       const results = await session.run(inputs);
+      free(lent);
+      lent = Object.values(results).map(({ data }) => data as Float32Array);
       return Object.fromEntries(named.map(([name, value]) => [name, results[value] as Tensor]));
     };
   }

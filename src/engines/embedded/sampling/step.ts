@@ -23,7 +23,7 @@ export async function runLayers(
   const slots = rows.map(({ slot }) => slot);
   const blocks = planAttention(slots, cache.parents).map((block) => ({
     block,
-    feeds: blockFeeds(block, architecture),
+    feeds: blockFeeds(block, architecture, zeros),
   }));
   const rotations = model.rotations(rows.map(({ position }) => position));
   const attended = zeros(rows.length, architecture.heads * architecture.headSize);

@@ -1,5 +1,5 @@
 import type { Query, Scores } from "../../learner.ts";
-import type { Feeds, Program } from "../graph/runtime.ts";
+import type { Program } from "../graph/runtime.ts";
 import type { Lora } from "../lora.ts";
 import type { Model } from "../model.ts";
 import {
@@ -7,6 +7,7 @@ import {
   gatherRows,
   rowOf,
   rowsOf,
+  rowsOfEach,
   type Span,
   setRows,
   spansOf,
@@ -15,9 +16,9 @@ import {
   zeros,
 } from "../tensor.ts";
 import type { AdamW } from "./adamw.ts";
-import type { Budget } from "./budget.ts";
 import { buildPrefixTree } from "./prefix-tree.ts";
 import { Trunk } from "./trunk.ts";
+import type { Workspace } from "./workspace.ts";
 
 const LOGITS_AT_ONCE = Number(process.env.LG ?? 2 ** 24);
 
@@ -37,13 +38,14 @@ export class Pass {
   readonly #targets: Int32Array;
   readonly #width: number;
   readonly #spans: Span[];
-  readonly #saved = new Map<Span, Tensors>();
   #hidden = zeros(0, 0);
+  /** What the head made, a row per position. */
+  #results: Tensors = {};
 
-  constructor(model: Model, lora: Lora | undefined, queries: readonly Query[]) {
+  constructor(model: Model, lora: Lora | undefined, queries: readonly Query[], workspace: Workspace) {
     const tree = buildPrefixTree(queries);
     this.#model = model;
-    this.#trunk = new Trunk(model, lora, tree);
+    this.#trunk = new Trunk(model, lora, tree, workspace);
     this.#nodes = Int32Array.from(tree.readouts.flat());
     for (const { positions, targets } of queries) {
       const start = this.#placements.at(-1)?.end ?? 0;
@@ -58,58 +60,61 @@ export class Pass {
     }
     const targets = queries.map(({ tokens, positions, targets }) => targets ?? positions.map((at) => tokens[at]!));
     this.#targets = Int32Array.from(this.#padded(targets).data);
-    this.#spans = spansOf(rows, Math.ceil(LOGITS_AT_ONCE / model.architecture.vocabSize));
+    const { vocabSize, hiddenSize } = model.architecture;
+    this.#spans = spansOf(rows, Math.ceil(LOGITS_AT_ONCE / Math.max(vocabSize, this.#width * hiddenSize)));
   }
 
-  /** With a budget, `backward` can follow. */
-  async forward({ topK = 0, budget }: { topK?: number; budget?: Budget }): Promise<Scores[]> {
-    this.#hidden = await this.#trunk.forward(budget);
-    const rows = this.#nodes.length;
-    const all = { logprobs: zeros(rows, this.#width), topIds: zeros(rows, topK), topLogprobs: zeros(rows, topK) };
-    const k = { data: BigInt64Array.of(BigInt(topK)), dims: [1] };
-    const { score, scoreWithTop } = this.#model.head(rows);
-    for (const span of this.#spans) {
-      const saving = budget?.spend((span.end - span.start) * this.#model.architecture.vocabSize);
-      const result = await this.#runHead(saving ? score.saving : topK ? scoreWithTop : score.forward, span, { k });
-      for (const [name, matrix] of Object.entries(all)) if (result[name]) setRows(matrix, span.start, result[name]);
-      if (saving) this.#saved.set(span, result);
-    }
-    return this.#placements.map((placement) => {
-      const logprobs = unpadded(all.logprobs, placement);
-      if (!topK) return { logprobs };
-      const ids = Uint32Array.from(rowsOf(all.topIds, placement).data);
-      return { logprobs, top: { ids, logprobs: rowsOf(all.topLogprobs, placement).data.slice() } };
-    });
+  /** In training, `backward` can follow. */
+  async forward({ topK = 0, training = false }: { topK?: number; training?: boolean }): Promise<Scores[]> {
+    this.#hidden = await this.#trunk.forward(training);
+    const { score, scoreWithTop } = this.#model.head(this.#nodes.length);
+    this.#results = await this.#runHead(training ? score.saving : topK ? scoreWithTop : score.forward, {}, topK);
+    const { logprobs, topIds = zeros(0, topK), topLogprobs = topIds } = this.#results;
+    return this.#placements.map((placement) => ({
+      logprobs: unpadded(logprobs!, placement),
+      ...(topK > 0 && {
+        top: {
+          ids: Uint32Array.from(rowsOf(topIds, placement).data),
+          logprobs: rowsOf(topLogprobs, placement).data.slice(),
+        },
+      }),
+    }));
   }
 
   /** Takes ∂loss/∂logprob for each query, and adds to the optimiser's gradient. */
   async backward(gradients: readonly Float32Array[], optimizer: AdamW): Promise<void> {
-    const ofLogprobs = this.#padded(gradients);
-    const ofHidden = zeros(...this.#hidden.dims);
+    if (this.#nodes.length === 0) return;
     const { score } = this.#model.head(this.#nodes.length);
-    for (const span of this.#spans) {
-      const saved = this.#saved.get(span) ?? (await this.#runHead(score.saving, span));
-      this.#saved.delete(span);
-      const { hidden } = await this.#runHead(score.backward, span, {
-        ...saved,
-        "logprobs.gradient": rowsOf(ofLogprobs, span),
-      });
-      addToRows(ofHidden, this.#nodes.subarray(span.start, span.end), hidden!);
-    }
+    const { hidden } = await this.#runHead(score.backward, {
+      ...this.#results,
+      "logprobs.gradient": this.#padded(gradients),
+    });
+    const ofHidden = zeros(...this.#hidden.dims);
+    addToRows(ofHidden, this.#nodes, hidden!);
     await this.#trunk.backward(ofHidden, optimizer);
   }
 
-  #runHead(program: Program, span: Span, more: Feeds = {}): Promise<Tensors> {
-    const { start, end } = span;
-    const inputs = {
-      hidden: gatherRows(this.#hidden, this.#nodes.subarray(start, end)),
-      coldness: rowsOf(this.#coldness, span),
-      targets: {
-        data: this.#targets.subarray(start * this.#width, end * this.#width),
-        dims: [end - start, this.#width],
-      },
-    };
-    return this.#model.turns.take(() => program(this.#model.checkpoint.head, inputs, more));
+  async #runHead(program: Program, matrices: Tensors, topK = 0): Promise<Tensors> {
+    const all: Tensors = {};
+    for (const span of this.#spans) {
+      const { start, end } = span;
+      const inputs = {
+        ...rowsOfEach({ ...matrices, coldness: this.#coldness }, span),
+        hidden: gatherRows(this.#hidden, this.#nodes.subarray(start, end)),
+        targets: {
+          data: this.#targets.subarray(start * this.#width, end * this.#width),
+          dims: [end - start, this.#width],
+        },
+        k: { data: BigInt64Array.of(BigInt(topK)), dims: [1] },
+      };
+      await this.#model.turns.take(async () => {
+        for (const [name, rows] of Object.entries(await program(this.#model.checkpoint.head, inputs))) {
+          all[name] ??= zeros(this.#nodes.length, rows.dims[1]!);
+          setRows(all[name], start, rows);
+        }
+      });
+    }
+    return all;
   }
 
   #padded(byQuery: readonly (Float32Array | Uint32Array)[]): Tensor {

@@ -1,15 +1,16 @@
 // The layers, over a prefix tree. Each layer walks the whole tree a segment at a time before the next one starts,
 // so its weights stay in the processor's cache, and scoring holds one layer's activations at most.
+// Every matrix here has a row per node of the tree.
 import { type AttentionBlock, blockFeeds, memoryFeeds, planAttention } from "../attention-blocks.ts";
-import type { Feeds, Program } from "../graph/runtime.ts";
+import type { Program } from "../graph/runtime.ts";
 import { type Lora, NO_LORA, peftName } from "../lora.ts";
 import type { LayerStages, Model } from "../model.ts";
 import {
+  type Allocate,
   addTo,
   addToRows,
   gatherRows,
-  rowsOf,
-  type Span,
+  rowsOfEach,
   setRows,
   spansOf,
   type Tensor,
@@ -17,186 +18,145 @@ import {
   zeros,
 } from "../tensor.ts";
 import type { AdamW } from "./adamw.ts";
-import type { Budget } from "./budget.ts";
 import type { PrefixTree } from "./prefix-tree.ts";
+import type { Workspace } from "./workspace.ts";
 
 const SEGMENT_TOKENS = Number(process.env.SEG ?? 512);
 
-/** What the first half of a layer makes, for the whole tree. */
-interface Projected {
-  queries: Tensor;
-  keys: Tensor;
-  values: Tensor;
-  /** By segment. */
-  saved: Tensors[];
-}
-
-/** What going back through a layer needs. Without `activations`, they are computed again from the other two. */
+/** What going back through a layer needs. Activations that were not saved are computed again from the first two. */
 interface LayerRecord {
   hidden: Tensor;
   attended: Tensor;
-  activations?: { projected: Projected; saved: Tensors[] };
+  saved?: { before: Tensors; after: Tensors };
 }
 
 export class Trunk {
   readonly #model: Model;
   readonly #lora: Lora | undefined;
-  readonly #tree: PrefixTree;
-  readonly #segments: Span[];
-  readonly #rotations: Tensors[];
+  readonly #tokens: number[];
+  readonly #workspace: Workspace;
+  readonly #rotations: Tensors;
   readonly #blocks: AttentionBlock[];
   readonly #records: LayerRecord[] = [];
 
-  constructor(model: Model, lora: Lora | undefined, tree: PrefixTree) {
+  constructor(model: Model, lora: Lora | undefined, { tokens, positions, parents }: PrefixTree, workspace: Workspace) {
     this.#model = model;
     this.#lora = lora;
-    this.#tree = tree;
-    this.#segments = spansOf(tree.tokens.length, SEGMENT_TOKENS);
-    this.#rotations = this.#segments.map(({ start, end }) => model.rotations(tree.positions.slice(start, end)));
-    this.#blocks = planAttention([...tree.tokens.keys()], tree.parents);
+    this.#tokens = tokens;
+    this.#workspace = workspace;
+    this.#rotations = model.rotations(positions);
+    this.#blocks = planAttention([...tokens.keys()], parents);
   }
 
-  /** The last layer's output, a row per node. `backward` can follow if there is a budget, however small. */
-  async forward(budget?: Budget): Promise<Tensor> {
+  /** The last layer's output. In training, `backward` can follow. */
+  async forward(training: boolean): Promise<Tensor> {
     const { hiddenSize, mlpSize, heads, keyHeads, headSize, layers } = this.#model.architecture;
-    const savedPerToken = 2 * mlpSize + hiddenSize + 2 * (heads + 2 * keyHeads) * headSize;
-    let hidden = gatherRows(this.#model.checkpoint.embedding, this.#tree.tokens);
-    for (let layer = 0; layer < layers; layer++) {
-      const saving = budget?.spend(savedPerToken * this.#tree.tokens.length) ?? false;
-      const projected = await this.#project(layer, hidden, saving);
-      const attended = await this.#attend(projected);
-      const { output, saved } = await this.#finish(layer, hidden, attended, saving);
-      if (budget) this.#records.push({ hidden, attended, activations: saving ? { projected, saved } : undefined });
-      hidden = output;
+    const layerFloats = this.#tokens.length * (2 * mlpSize + 3 * hiddenSize + 3 * (heads + keyHeads) * headSize);
+    const workspace = this.#workspace;
+    let hidden = gatherRows(this.#model.checkpoint.embedding, this.#tokens);
+    for (let layer = 0; layer < layers && this.#tokens.length > 0; layer++) {
+      // Saving this layer must leave room to compute another one again, and for its gradients.
+      const saving = training && workspace.room > 3 * layerFloats;
+      const mode = saving ? "saving" : "forward";
+      const mark = workspace.used;
+      const stages = this.#stages(layer);
+      const before = await this.#walk(stages.before[mode], layer, { hidden });
+      const attended = await this.#attend(before, training && !saving ? zeros : workspace.allocate);
+      const after = await this.#walk(stages.after[mode], layer, { hidden, attended });
+      if (training) this.#records.push({ hidden, attended, saved: saving ? { before, after } : undefined });
+      if (saving) {
+        hidden = after.output!;
+      } else {
+        if (training) hidden = zeros(...hidden.dims);
+        hidden.data.set(after.output!.data);
+        workspace.used = mark;
+      }
     }
     return hidden;
   }
 
-  /** Takes the gradient of what `forward` returned, and uses it as scratch. */
+  /** Takes the gradient of what `forward` returned, and overwrites it on the way. */
   async backward(gradient: Tensor, optimizer: AdamW): Promise<void> {
-    while (this.#records.length > 0) {
-      const { hidden, attended, activations } = this.#records.pop()!;
-      const layer = this.#records.length;
-      const { before, after } = this.#stages(layer);
-      const addWeightGradients = (gradients: Tensors): void => {
-        for (const [name, { data }] of Object.entries(gradients))
-          addTo(optimizer.gradientOf(peftName(layer, name)), data);
-      };
-      const projected = activations?.projected ?? (await this.#project(layer, hidden, true));
-
-      const ofAttended = zeros(...attended.dims);
-      for (const [index, segment] of this.#segments.entries()) {
-        const inputs = within(segment, { hidden, attended, "output.gradient": gradient });
-        const saved = activations?.saved[index] ?? (await this.#run(after.saving, layer, inputs));
-        const {
-          hidden: ofHidden,
-          attended: ofRows,
-          ...ofWeights
-        } = await this.#run(after.backward, layer, inputs, saved);
-        setRows(gradient, segment.start, ofHidden!);
-        setRows(ofAttended, segment.start, ofRows!);
-        addWeightGradients(ofWeights);
-      }
-
-      const ofProjected = await this.#attendBackward(projected, attended, ofAttended);
-      for (const [index, segment] of this.#segments.entries()) {
-        const feeds = [within(segment, { hidden, ...ofProjected }), this.#rotations[index]!, projected.saved[index]!];
-        const { hidden: ofHidden, ...ofWeights } = await this.#run(before.backward, layer, ...feeds);
-        addTo(rowsOf(gradient, segment).data, ofHidden!.data);
-        addWeightGradients(ofWeights);
-      }
-    }
-  }
-
-  async #project(layer: number, hidden: Tensor, saving: boolean): Promise<Projected> {
-    const { heads, keyHeads, headSize } = this.#model.architecture;
-    const forHeads = (count: number): Tensor => zeros(hidden.dims[0]!, count * headSize);
-    const all: Projected = {
-      queries: forHeads(heads),
-      keys: forHeads(keyHeads),
-      values: forHeads(keyHeads),
-      saved: [],
-    };
-    const program = this.#stages(layer).before[saving ? "saving" : "forward"];
-    for (const [index, segment] of this.#segments.entries()) {
-      const { queries, keys, values, ...saved } = await this.#run(
-        program,
+    const mark = this.#workspace.used;
+    for (const [layer, { hidden, attended, saved }] of [...this.#records.entries()].reverse()) {
+      const stages = this.#stages(layer);
+      const before = saved?.before ?? (await this.#walk(stages.before.saving, layer, { hidden }));
+      const after = saved?.after ?? (await this.#walk(stages.after.saving, layer, { hidden, attended }));
+      const intoAfter = { ...after, hidden, attended, "output.gradient": gradient };
+      const ofAfter = await this.#walk(stages.after.backward, layer, intoAfter, optimizer);
+      const ofProjected = await this.#attendBackward(before, attended, ofAfter.attended!);
+      const ofBefore = await this.#walk(
+        stages.before.backward,
         layer,
-        within(segment, { hidden }),
-        this.#rotations[index]!,
+        { ...before, hidden, ...ofProjected },
+        optimizer,
       );
-      setRows(all.queries, segment.start, queries!);
-      setRows(all.keys, segment.start, keys!);
-      setRows(all.values, segment.start, values!);
-      all.saved.push(saved);
+      gradient.data.set(ofAfter.hidden!.data);
+      addTo(gradient.data, ofBefore.hidden!.data);
+      this.#workspace.used = mark;
     }
-    return all;
   }
 
-  async #finish(
-    layer: number,
-    hidden: Tensor,
-    attended: Tensor,
-    saving: boolean,
-  ): Promise<{ output: Tensor; saved: Tensors[] }> {
-    const all = { output: zeros(...hidden.dims), saved: [] as Tensors[] };
-    const program = this.#stages(layer).after[saving ? "saving" : "forward"];
-    for (const segment of this.#segments) {
-      const { output, ...saved } = await this.#run(program, layer, within(segment, { hidden, attended }));
-      setRows(all.output, segment.start, output!);
-      all.saved.push(saved);
+  /** Runs a program on each segment and joins the outputs. Those that are LoRA gradients go to the optimiser. */
+  async #walk(program: Program, layer: number, matrices: Tensors, optimizer?: AdamW): Promise<Tensors> {
+    const weights = this.#model.checkpoint.layers[layer]!;
+    const { feeds: loraWeights } = this.#lora?.layers[layer] ?? NO_LORA;
+    const joined: Tensors = {};
+    for (const segment of spansOf(this.#tokens.length, SEGMENT_TOKENS)) {
+      await this.#model.turns.take(async () => {
+        const outputs = await program(weights, loraWeights, rowsOfEach({ ...matrices, ...this.#rotations }, segment));
+        for (const [name, output] of Object.entries(outputs)) {
+          if (name in loraWeights) {
+            addTo(optimizer!.gradientOf(peftName(layer, name)), output.data);
+          } else {
+            joined[name] ??= this.#workspace.allocate(this.#tokens.length, output.dims[1]!);
+            setRows(joined[name], segment.start, output);
+          }
+        }
+      });
     }
-    return all;
+    return joined;
   }
 
-  async #attend(projected: Projected): Promise<Tensor> {
-    const attended = zeros(...projected.queries.dims);
-    for (const block of this.#blocks) {
-      const result = await this.#runBlock(this.#model.attention.forward, block, projected);
-      setRows(attended, block.start, result.attended!);
-    }
+  async #attend(projected: Tensors, allocate: Allocate): Promise<Tensor> {
+    const attended = allocate(...projected.queries!.dims);
+    await this.#walkBlocks(this.#model.attention.forward, projected, (block, outputs) => {
+      setRows(attended, block.start, outputs.attended!);
+    });
     return attended;
   }
 
-  async #attendBackward(projected: Projected, attended: Tensor, gradient: Tensor): Promise<Tensors> {
-    const queries = zeros(...projected.queries.dims);
-    const keys = zeros(...projected.keys.dims);
-    const values = zeros(...projected.values.dims);
+  async #attendBackward(projected: Tensors, attended: Tensor, gradient: Tensor): Promise<Tensors> {
+    const [queries, keys, values] = ["queries", "keys", "values"].map((name) =>
+      this.#workspace.allocate(...projected[name]!.dims),
+    );
+    keys!.data.fill(0);
+    values!.data.fill(0);
+    const matrices = { ...projected, attended, "attended.gradient": gradient };
+    await this.#walkBlocks(this.#model.attention.backward, matrices, (block, outputs) => {
+      setRows(queries!, block.start, outputs.queries!);
+      addToRows(keys!, block.slots, outputs.keys!);
+      addToRows(values!, block.slots, outputs.values!);
+    });
+    return { "queries.gradient": queries!, "keys.gradient": keys!, "values.gradient": values! };
+  }
+
+  async #walkBlocks(
+    program: Program,
+    { keys, values, ...matrices }: Tensors,
+    use: (block: AttentionBlock, outputs: Tensors) => void,
+  ): Promise<void> {
+    const { architecture, turns } = this.#model;
+    const memory = memoryFeeds(keys!, values!, architecture);
+    const mark = this.#workspace.used;
     for (const block of this.#blocks) {
-      const more = { attended, "attended.gradient": gradient };
-      const result = await this.#runBlock(this.#model.attention.backward, block, projected, more);
-      setRows(queries, block.start, result.queries!);
-      addToRows(keys, block.slots, result.keys!);
-      addToRows(values, block.slots, result.values!);
+      const sight = blockFeeds(block, architecture, this.#workspace.allocate);
+      await turns.take(async () => use(block, await program(memory, sight, rowsOfEach(matrices, block))));
+      this.#workspace.used = mark;
     }
-    return { "queries.gradient": queries, "keys.gradient": keys, "values.gradient": values };
   }
 
   #stages(layer: number): LayerStages {
-    return this.#model.layer((this.#lora?.layers[layer] ?? NO_LORA).adapted, this.#tree.tokens.length);
+    return this.#model.layer((this.#lora?.layers[layer] ?? NO_LORA).adapted, this.#tokens.length);
   }
-
-  #run(program: Program, layer: number, ...feeds: Feeds[]): Promise<Tensors> {
-    const weights = [this.#model.checkpoint.layers[layer]!, (this.#lora?.layers[layer] ?? NO_LORA).feeds];
-    return this.#model.turns.take(() => program(...weights, ...feeds));
-  }
-
-  #runBlock(
-    program: Program,
-    block: AttentionBlock,
-    { queries, keys, values }: Projected,
-    more: Tensors = {},
-  ): Promise<Tensors> {
-    const { architecture } = this.#model;
-    const feeds = [
-      within(block, { queries, ...more }),
-      memoryFeeds(keys, values, architecture),
-      blockFeeds(block, architecture),
-    ];
-    return this.#model.turns.take(() => program(...feeds));
-  }
-}
-
-function within(span: Span, matrices: Tensors): Tensors {
-  return Object.fromEntries(Object.entries(matrices).map(([name, matrix]) => [name, rowsOf(matrix, span)]));
 }

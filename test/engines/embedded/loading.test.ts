@@ -1,0 +1,124 @@
+import { execFileSync } from "node:child_process";
+import { readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import type { Worker } from "node:worker_threads";
+import { describe, expect, test } from "vitest";
+import { architectureOf, checkArchitecture } from "../../../src/engines/embedded/architecture.ts";
+import { readCheckpoint } from "../../../src/engines/embedded/checkpoint.ts";
+import { openEmbedded } from "../../../src/engines/embedded/embedded.ts";
+import { encodeSafetensors, readSafetensors } from "../../../src/engines/embedded/safetensors.ts";
+import { scratchFolder } from "../../support/scratch.ts";
+import { writeTinyModel } from "../../support/tiny-model.ts";
+import { collect, sampleRequest } from "../sampler-contract.ts";
+import { openForTest, writeFolder } from "./helpers.ts";
+
+const tinyModel = () => writeTinyModel(scratchFolder());
+const configIn = (folder: string) => JSON.parse(readFileSync(join(folder, "config.json"), "utf8"));
+const usageError = (message: RegExp) =>
+  expect.objectContaining({ name: "UsageError", message: expect.stringMatching(message) });
+
+describe("config.json", () => {
+  test.each([
+    [{ model_type: "gemma3" }, /"gemma3".*llama, qwen2, qwen3.*--engine/],
+    [{ model_type: "qwen2", use_sliding_window: true }, /sliding-window.*--engine/],
+    [{ layer_types: ["full_attention", "sliding_attention"] }, /sliding-window/],
+    [{ rope_scaling: { type: "yarn", factor: 4 } }, /"yarn" rope scaling/],
+    [{ rope_parameters: { rope_type: "dynamic" } }, /"dynamic" rope scaling/],
+    [{ quantization_config: { quant_method: "awq" } }, /quantised weights.*bf16/],
+    [{ architectures: ["LlamaForSequenceClassification"] }, /does not generate text/],
+    [{ hidden_act: "gelu" }, /"gelu"/],
+    [{ hidden_size: "wide" }, /hidden_size/],
+  ])("with %j is refused", (change, message) => {
+    expect(() => checkArchitecture({ ...configIn(tinyModel()), ...change })).toThrow(usageError(message));
+  });
+
+  test("may name a sliding window that is switched off, as Qwen2.5's does", () => {
+    const config = { ...configIn(tinyModel()), model_type: "qwen2", sliding_window: 32768, use_sliding_window: false };
+    expect(architectureOf({ ...config, rope_scaling: null }).biased).toEqual(["q_proj", "k_proj", "v_proj"]);
+  });
+});
+
+describe("weights", () => {
+  test.each([
+    ["BF16", [0x3f80, 0xc040, 0x0001, 0x7f80], [1, -3, 2 ** -133, Number.POSITIVE_INFINITY]],
+    ["F16", [0x3c00, 0xc200, 0x0001, 0x7bff], [1, -3, 2 ** -24, 65504]],
+  ])("in %s are widened exactly", (dtype, bits, values) => {
+    const header = Buffer.from(JSON.stringify({ x: { dtype, shape: [4], data_offsets: [0, 8] } }));
+    const pieces = [BigUint64Array.of(BigInt(header.length)).buffer, header, Uint16Array.from(bits).buffer];
+    const folder = writeFolder(scratchFolder(), { x: Buffer.concat(pieces.map((piece) => new Uint8Array(piece))) });
+    expect([...readSafetensors(join(folder, "x")).get("x")!.data]).toEqual(values);
+  });
+
+  test.skipIf(process.platform === "win32")("load from shards that are symlinks out of the folder", () => {
+    const whole = tinyModel();
+    const tensors = [...readSafetensors(join(whole, "model.safetensors"))];
+    const shard = (from: number, to?: number) => Buffer.concat(encodeSafetensors(new Map(tensors.slice(from, to))));
+    const blobs = writeFolder(scratchFolder(), { a: shard(0, 5), b: shard(5) });
+    const weight_map = Object.fromEntries(tensors.map(([name], index) => [name, index < 5 ? "a" : "b"]));
+    const snapshot = writeFolder(scratchFolder(), {
+      "model.safetensors.index.json": `\uFEFF${JSON.stringify({ weight_map })}`,
+    });
+    for (const name of ["a", "b"]) symlinkSync(join(blobs, name), join(snapshot, name));
+    const architecture = architectureOf(configIn(whole));
+    expect(readCheckpoint(snapshot, architecture)).toEqual(readCheckpoint(whole, architecture));
+  });
+
+  test("that are absent, cut short, a pointer or another model's are refused with the cause", () => {
+    const folder = tinyModel();
+    const architecture = architectureOf(configIn(folder));
+    const reading = (contents: string | Uint8Array) => () =>
+      readCheckpoint(writeFolder(scratchFolder(), { "model.safetensors": contents }), architecture);
+    expect(() => readCheckpoint(scratchFolder(), architecture)).toThrow(usageError(/has no model.safetensors/));
+    expect(reading(readFileSync(join(folder, "model.safetensors")).subarray(0, -4))).toThrow(usageError(/cut short/));
+    expect(reading("version https://git-lfs.github.com/spec/v1\n")).toThrow(usageError(/git lfs pull/));
+    expect(() => readCheckpoint(folder, { ...architecture, tied: false })).toThrow(
+      usageError(/lm_head.weight is missing/),
+    );
+  });
+});
+
+describe("the worker", () => {
+  const endless = sampleRequest([1, 2], { maxTokens: 2000 });
+
+  test("reports why it could not start", async () => {
+    const folder = writeFolder(scratchFolder(), { "config.json": JSON.stringify(configIn(tinyModel())) });
+    await expect(openEmbedded(folder)).rejects.toEqual(usageError(/has no model.safetensors/));
+  });
+
+  test("fails pending and later requests when it dies", async () => {
+    const started = new Promise<Worker>((resolve) => process.once("worker", resolve));
+    const { sampler, learner } = await openForTest(tinyModel());
+    void (await started).terminate();
+    await expect(collect(sampler, endless)).rejects.toMatchObject({
+      kind: "provider",
+      message: expect.stringMatching(/worker stopped/),
+    });
+    await expect(learner.score([])).rejects.toThrow(/worker stopped/);
+  });
+
+  test("fails a reply that is under way when it is closed", async () => {
+    const { sampler } = await openForTest(tinyModel());
+    const reading = async () => {
+      for await (const _ of sampler.sample(endless)) await sampler.close();
+    };
+    await expect(reading()).rejects.toThrow(/has been closed/);
+  });
+
+  test("lets the process end when it is idle, and keeps ONNX Runtime off the main thread", () => {
+    const script = `
+      import { createRequire } from "node:module";
+      import { openEmbedded } from "${new URL("../../../src/engines/embedded/embedded.ts", import.meta.url)}";
+      const { learner } = await openEmbedded(process.argv[2], { threads: 1 });
+      const [{ logprobs }] = await learner.score([{ tokens: Uint32Array.of(1, 2), positions: Uint32Array.of(1) }]);
+      const loaded = Object.keys(createRequire(import.meta.url).cache).some((path) => path.includes("onnxruntime"));
+      console.log(JSON.stringify([logprobs.length, loaded, process.env.ORT_DISABLE_TELEMETRY]));`;
+    const path = join(writeFolder(scratchFolder(), { "idle.mjs": script }), "idle.mjs");
+    const loader = new URL("../../../scripts/run-typescript.mjs", import.meta.url).href;
+    const options = { encoding: "utf8", timeout: 50_000, env: { ...process.env, ORT_DISABLE_TELEMETRY: "" } } as const;
+    expect(JSON.parse(execFileSync(process.execPath, ["--import", loader, path, tinyModel()], options))).toEqual([
+      1,
+      false,
+      "1",
+    ]);
+  });
+});

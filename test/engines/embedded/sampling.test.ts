@@ -1,0 +1,130 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import type { SampleRequest } from "../../../src/engines/sampler.ts";
+import { ADAM, allLogprobs, likelier, queryFrom, SHAPE, saved, trainFor } from "../learner-contract.ts";
+import { collect, expectClose, sampleRequest } from "../sampler-contract.ts";
+import { randomIds, sharedTinyEngine } from "./helpers.ts";
+
+// The tiny model's keys and values take 256 bytes a token.
+const CACHE_TOKENS = 700;
+const engine = sharedTinyEngine({ architecture: "qwen2" }, { cacheBytes: CACHE_TOKENS * 256 });
+const run = (prompt: number[], overrides?: Partial<SampleRequest>) =>
+  collect(engine.sampler, sampleRequest(prompt, overrides));
+
+async function trainedVersion(seed: number) {
+  const draft = await engine.learner.open({ ...SHAPE, seed });
+  await trainFor(1, draft, [queryFrom(randomIds(seed, 20), 1)], { ...ADAM, learningRate: 0.05 });
+  return saved(draft);
+}
+
+/** The learner has no cache and no other sequence in sight, so it shows what a cold start would have given. */
+async function expectAsScored(prompt: number[], overrides: Partial<SampleRequest>) {
+  const reply = await run(prompt, overrides);
+  const query = queryFrom([...prompt, ...reply.tokens], prompt.length, { temperature: overrides.temperature || 1 });
+  expectClose(reply.logprobs, allLogprobs(await engine.learner.score([query], { version: overrides.version })), 1e-4);
+  return reply;
+}
+
+describe("the prefix cache", () => {
+  test("a second turn runs only the tokens that are new", async () => {
+    const prompt = randomIds(1, 30);
+    const first = await run(prompt);
+    const second = await expectAsScored([...prompt, ...first.tokens, 7, 8], {});
+    expect([first.cachedTokens, second.cachedTokens]).toEqual([0, 35]);
+  });
+
+  test("requests that arrive together run their common prefix once", async () => {
+    const replies = await Promise.all([1, 2, 3].map((last) => expectAsScored([...randomIds(2, 30), last], {})));
+    expect(replies.map(({ cachedTokens }) => cachedTokens)).toEqual([0, 30, 30]);
+  });
+
+  test("a new version reuses nothing from the base or another version", async () => {
+    const prompt = randomIds(3, 30);
+    for (const version of [undefined, await trainedVersion(1), await trainedVersion(2)]) {
+      expect((await expectAsScored(prompt, { version })).cachedTokens).toBe(0);
+    }
+  });
+
+  test("a small cache shortens the context, and a reply ends where the context does", async () => {
+    expect(engine.sampler.contextLength).toBe(CACHE_TOKENS);
+    const reply = await expectAsScored(randomIds(4, CACHE_TOKENS - 3), { maxTokens: 50 });
+    expect([reply.finishReason, reply.tokens.length]).toEqual(["length", 3]);
+  });
+
+  test("replies that together outgrow the cache take turns, and come out as they would alone", async () => {
+    const ask = (seed: number) => expectAsScored(randomIds(seed, 220), { maxTokens: 30, temperature: 1, seed });
+    const together = await Promise.all([5, 6, 7, 8].map(ask));
+    expect((await ask(7)).tokens).toEqual(together[2]!.tokens);
+    expect(together.map(({ tokens }) => tokens.length)).toEqual([30, 30, 30, 30]);
+  });
+});
+
+describe("batching", () => {
+  test("any mix of prompts, versions and settings gets the tokens and logprobs that each would get alone", async () => {
+    const versions = [undefined, await trainedVersion(3), await trainedVersion(4)];
+    const request = fc.record({
+      prompt: fc.array(fc.nat(2), { minLength: 1, maxLength: 40 }),
+      version: fc.constantFrom(...versions),
+      temperature: fc.constantFrom(0, 0.5, 1.3),
+      topP: fc.constantFrom(1, 0.8),
+      maxTokens: fc.integer({ min: 1, max: 5 }),
+      seed: fc.nat(),
+    });
+    const property = fc.asyncProperty(fc.array(request, { minLength: 2, maxLength: 8 }), async (requests) => {
+      const together = await Promise.all(requests.map(({ prompt, ...settings }) => expectAsScored(prompt, settings)));
+      for (const [index, { prompt, ...settings }] of requests.entries()) {
+        expect((await run(prompt, { ...settings, cacheSalt: `alone ${index}` })).tokens).toEqual(
+          together[index]!.tokens,
+        );
+      }
+    });
+    await fc.assert(property, { seed: 1, numRuns: 8 });
+  });
+
+  test("a short request overtakes a long one, which a signal then stops", async () => {
+    const controller = new AbortController();
+    const long = run([1, 2], { maxTokens: 690, signal: controller.signal });
+    await run([3, 4]);
+    controller.abort();
+    await expect(long).rejects.toMatchObject({ kind: "cancelled" });
+  });
+
+  test("a reply is served while an update runs", async () => {
+    const draft = await engine.learner.open(SHAPE);
+    const order: string[] = [];
+    await Promise.all([
+      draft.accumulate([queryFrom(randomIds(9, 1500), 1490)], likelier).then(() => order.push("update")),
+      run([1, 2]).then(() => order.push("reply")),
+    ]);
+    expect(order).toEqual(["reply", "update"]);
+  });
+
+  test("penalties change the choice, and leave the logprobs those of the model", async () => {
+    const { tokens } = await expectAsScored([1, 2], { maxTokens: 30, presencePenalty: 50 });
+    expect(new Set(tokens).size).toBe(30);
+    expect(new Set((await run([1, 2], { maxTokens: 30 })).tokens).size).toBeLessThan(30);
+  });
+});
+
+describe("a bad request", () => {
+  test.each([
+    ["prompt", { prompt: Uint32Array.of() }],
+    ["prompt", { prompt: Uint32Array.of(512) }],
+    ["logit_bias", { logitBias: { cat: 1 } }],
+    ["temperature", { temperature: -1 }],
+    ["response_format", { jsonSchema: "{}" }],
+  ])("names its %s", async (param, overrides) => {
+    await expect(run([1], overrides)).rejects.toMatchObject({ kind: "invalid_request", param });
+  });
+
+  test("for a version that is missing or damaged fails alone", async () => {
+    const draft = await engine.learner.open(SHAPE);
+    await trainFor(1, draft, [queryFrom([1, 2, 3], 1)], { ...ADAM, learningRate: 1e38 });
+    const damaged = await saved(draft);
+    await Promise.all([
+      expect(run([1, 2], { version: { ...damaged, folder: "nowhere" } })).rejects.toThrow(/Cannot read nowhere/),
+      expect(run([1, 2], { version: damaged })).rejects.toThrow(/not finite/),
+      expectAsScored([1, 2], {}),
+    ]);
+  });
+});
