@@ -22,7 +22,7 @@ export function parseObject(text: string): JsonObject | undefined {
 }
 
 /** One spelling for spaces and escapes, whichever client wrote the text. Numbers and key order stay. */
-export function compact(text: JsonText): JsonText {
+function compact(text: JsonText): JsonText {
   return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\s+/g, (match) => {
     if (match[0] !== '"') return "";
     return match.includes("\\") ? JSON.stringify(JSON.parse(match)) : match;

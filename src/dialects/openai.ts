@@ -5,7 +5,7 @@ import type { ContentPart, Message, Role, Tool } from "../trace/message.ts";
 import { defined } from "./content.ts";
 import { isObject, RawJson } from "./json-text.ts";
 import type { Range, Reader } from "./reader.ts";
-import { COMMON_FIELDS, type Fields, readTool } from "./settings.ts";
+import { COMMON_FIELDS, type Fields, NEUTRAL_IN_TOOL, readTool } from "./settings.ts";
 
 export type Layout = "nested" | "flat";
 
@@ -18,7 +18,6 @@ export const OPENAI_FIELDS = [
 export const ALTERNATIVES: Range = { min: 0, max: 20, whole: true };
 
 const TOOL_FIELDS = new Set(["type", "name", "description", "parameters", "strict", "cache_control", "output_schema"]);
-const NEUTRAL_IN_TOOL = { defer_loading: false, allowed_callers: ["direct"] };
 
 function unwrap<Result>(
   reader: Reader,
@@ -50,30 +49,27 @@ export function readImage(reader: Reader, image: JsonObject, urlKey: string): Co
   return { type: "image", url: reader.string(image, urlKey) };
 }
 
-export function readTools(reader: Reader, layout: Layout): Tool[] {
-  const tools: Tool[] = [];
-  reader.each(reader.body, "tools", (tool) => {
-    const type = reader.optionalString(tool, "type") ?? "function";
-    if (type !== "function") return reader.untranslate(undefined, type);
-    unwrap(reader, tool, "function", layout, (inner) => {
-      reader.untranslateOthers(inner, TOOL_FIELDS, NEUTRAL_IN_TOOL);
-      return tools.push(readTool(reader, inner, "parameters"));
-    });
+/** One tool, or none where it is hosted or custom. */
+export function readFunctionTool(reader: Reader, tool: JsonObject, layout: Layout): Tool[] {
+  const type = reader.optionalString(tool, "type") ?? "function";
+  if (type !== "function") {
+    reader.untranslate(undefined, type);
+    return [];
+  }
+  return unwrap(reader, tool, "function", layout, (inner) => {
+    reader.untranslateOthers(inner, TOOL_FIELDS, NEUTRAL_IN_TOOL);
+    return [readTool(reader, inner, "parameters")];
   });
-  return tools;
 }
 
-export function toolFields(tools: Tool[], layout: Layout): Fields {
-  const written = tools.map(({ name, description, parameters, strict }) =>
-    wrap("function", layout, {
-      name,
-      description,
-      parameters: parameters && new RawJson(parameters),
-      // Responses takes a tool for strict unless told otherwise.
-      strict: layout === "flat" ? (strict ?? false) : strict,
-    }),
-  );
-  return { tools: written.length > 0 ? written : undefined };
+export function writeFunctionTool({ name, description, parameters, strict }: Tool, layout: Layout): Fields {
+  return wrap("function", layout, {
+    name,
+    description,
+    parameters: parameters && new RawJson(parameters),
+    // Responses takes a tool for strict unless told otherwise.
+    strict: layout === "flat" ? (strict ?? false) : strict,
+  });
 }
 
 export function readToolChoice(reader: Reader, layout: Layout): Settings["toolChoice"] {

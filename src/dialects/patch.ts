@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ChatRequest } from "../trace/exchange.ts";
 import type { Json } from "../trace/json.ts";
+import type { Tool } from "../trace/message.ts";
 import type { WireRequest } from "./dialect.ts";
 import { isObject, type JsonPath, RawJson, stringify } from "./json-text.ts";
 import type { Fields } from "./settings.ts";
@@ -10,7 +11,7 @@ import type { Fields } from "./settings.ts";
 export interface RequestSpelling {
   settings(request: ChatRequest): Fields;
   messages(request: ChatRequest): Fields;
-  tools(request: ChatRequest): Fields;
+  tools(tools: Tool[]): Fields[];
 }
 
 export interface Change {
@@ -18,17 +19,25 @@ export interface Change {
   after: Fields;
 }
 
+const PARTS = ["settings", "messages", "tools"] as const;
+
+function spellPart(spelling: RequestSpelling, part: (typeof PARTS)[number], request: ChatRequest): Fields {
+  if (part !== "tools") return spelling[part](request);
+  // Providers refuse an empty list.
+  return request.tools.length > 0 ? { tools: spelling.tools(request.tools) } : {};
+}
+
 export function spell(spelling: RequestSpelling, request: ChatRequest): Fields {
-  return { ...spelling.settings(request), ...spelling.messages(request), ...spelling.tools(request) };
+  return Object.assign({}, ...PARTS.map((part) => spellPart(spelling, part, request)));
 }
 
 /** Spells only what differs, so an untouched history costs nothing. */
 export function changeOf(spelling: RequestSpelling, from: ChatRequest, to: ChatRequest): Change {
   const change = { before: {}, after: {} };
-  for (const part of ["settings", "messages", "tools"] as const) {
+  for (const part of PARTS) {
     if (part === "settings" ? from === to : isDeepStrictEqual(from[part], to[part])) continue;
-    Object.assign(change.before, spelling[part](from));
-    Object.assign(change.after, spelling[part](to));
+    Object.assign(change.before, spellPart(spelling, part, from));
+    Object.assign(change.after, spellPart(spelling, part, to));
   }
   return change;
 }

@@ -62,6 +62,8 @@ export function readStop(reader: Reader, key: string): string[] | undefined {
   return stop.length > 0 ? stop : undefined;
 }
 
+export const NEUTRAL_IN_TOOL = { defer_loading: false, allowed_callers: ["direct"] };
+
 export function readTool(reader: Reader, tool: JsonObject, schemaKey: string): Tool {
   return defined({
     name: reader.string(tool, "name"),

@@ -98,24 +98,30 @@ export function messageFields(messages: Message[]): Fields {
       }
       results.push({ type: "tool_result", tool_use_id: message.toolCallId, content: writeContent(content) });
     } else {
-      if (role === "user" && results && content !== "") results.push(...partsOf(content).map(writePart));
-      // A provider refuses thinking that it did not sign.
-      else if (role === "assistant")
-        turns.push({ role, content: [...stateOf(message, "anthropic"), ...speechBlocks(message, "invalid_request")] });
-      else turns.push({ role, content: writeContent(content) });
+      if (role === "user" && results) results.push(...partsOf(content).map(writePart));
+      else turns.push(...writeTurn(message));
       results = undefined;
     }
   }
   return { system: system.length > 0 ? writeContent(contentOf(system, "system")) : undefined, messages: turns };
 }
 
+/** A provider refuses thinking that it did not sign, and an assistant's turn that holds nothing. */
+function writeTurn(message: Message): Fields[] {
+  const { role, content } = message;
+  if (role !== "assistant") return [{ role, content: writeContent(content) }];
+  const blocks = [...stateOf(message, "anthropic"), ...speechBlocks(message, "invalid_request")];
+  return blocks.length > 0 ? [{ role, content: blocks }] : [];
+}
+
 /** A reply's blocks. */
 export function writeBlocks(message: Message): Fields[] {
-  const thinking: Fields[] = stateOf(message, "anthropic");
-  if (message.reasoning && !thinking.some(({ type }) => type === "thinking")) {
-    thinking.push({ type: "thinking", thinking: message.reasoning, signature: OWN_SIGNATURE });
-  }
-  return [...thinking, ...speechBlocks(message, "provider")];
+  const { reasoning = "" } = message;
+  const signed = stateOf(message, "anthropic");
+  const unsigned = reasoning ? [{ type: "thinking", thinking: reasoning, signature: OWN_SIGNATURE }] : [];
+  // They differ where no provider signed the reasoning, or a hook has changed it.
+  const intact = signed.map(({ thinking }) => thinking ?? "").join("") === reasoning;
+  return [...(intact ? signed : unsigned), ...speechBlocks(message, "provider")];
 }
 
 type Blame = "invalid_request" | "provider";

@@ -11,6 +11,7 @@ import {
   COMMON_FIELDS,
   commonFields,
   type Fields,
+  NEUTRAL_IN_TOOL,
   readCommonSettings,
   readStop,
   readTool,
@@ -36,7 +37,6 @@ const TOOL_FIELDS = new Set([
   "cache_control",
   "eager_input_streaming",
 ]);
-const NEUTRAL_IN_TOOL = { defer_loading: false, allowed_callers: ["direct"] };
 
 const LACKING = [
   ...["min_p", "seed", "frequency_penalty", "presence_penalty", "repetition_penalty", "logit_bias"],
@@ -146,12 +146,13 @@ const SPELLING: RequestSpelling = {
     };
   },
   messages: ({ messages }) => messageFields(messages),
-  tools({ tools }) {
-    const written = tools.map(({ name, description, parameters, strict }) => {
-      return { name, description, input_schema: new RawJson(parameters ?? '{"type":"object"}'), strict };
-    });
-    return { tools: written.length > 0 ? written : undefined };
-  },
+  tools: (tools) =>
+    tools.map(({ name, description, parameters, strict }) => ({
+      name,
+      description,
+      input_schema: new RawJson(parameters ?? '{"type":"object"}'),
+      strict,
+    })),
 };
 
 function checked(change: Change): Change {

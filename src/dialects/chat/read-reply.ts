@@ -85,6 +85,8 @@ export function streamReader(): StreamReader {
   let reply: Reply | undefined;
 
   function readFragment(reader: Reader, fragment: JsonObject): void {
+    // A call to a custom tool reaches only a Chat caller, in the provider's own frames.
+    if (fragment.custom) return;
     const index = reader.number(fragment, "index");
     const id = reader.optionalString(fragment, "id") ?? "";
     let call = callsByIndex.get(index);

@@ -1,4 +1,5 @@
 import type { ChatRequest } from "../../trace/exchange.ts";
+import type { Tool } from "../../trace/message.ts";
 import type { WireRequest } from "../dialect.ts";
 import { isObject, stringify } from "../json-text.ts";
 import * as openai from "../openai.ts";
@@ -35,12 +36,10 @@ export function readRequest(text: string): WireRequest {
   settings.parallelToolCalls = reader.boolean(body, "parallel_tool_calls");
   settings.reasoningEffort = reader.optionalString(body, "reasoning_effort") ?? openai.readEffort(reader);
   settings.responseFormat = openai.readFormat(reader, body, "response_format", "nested");
-  return wireRequest(reader, text, {
-    messages: readMessages(reader),
-    tools: openai.readTools(reader, "nested"),
-    settings,
-    user: openai.readUser(reader),
-  });
+  const messages = readMessages(reader);
+  const tools: Tool[] = [];
+  reader.each(body, "tools", (tool) => tools.push(...openai.readFunctionTool(reader, tool, "nested")));
+  return wireRequest(reader, text, { messages, tools, settings, user: openai.readUser(reader) });
 }
 
 const SPELLING: RequestSpelling = {
@@ -59,7 +58,7 @@ const SPELLING: RequestSpelling = {
     };
   },
   messages: ({ messages }) => ({ messages: messages.map(writeMessage) }),
-  tools: ({ tools }) => openai.toolFields(tools, "nested"),
+  tools: (tools) => tools.map((tool) => openai.writeFunctionTool(tool, "nested")),
 };
 
 const WITH_USAGE = { include_usage: true };

@@ -1,11 +1,12 @@
 // Responses spells one assistant turn as several items: reasoning, messages and calls.
 import { isDeepStrictEqual } from "node:util";
 import type { JsonObject } from "../../trace/json.ts";
-import { type ContentPart, type Message, type ToolCall, textOf } from "../../trace/message.ts";
+import { type ContentPart, type Message, textOf } from "../../trace/message.ts";
 import { type Content, extendTurn, partsOf, readContent, stateOf } from "../content.ts";
 import { readImage } from "../openai.ts";
 import { Reader } from "../reader.ts";
 import type { Fields } from "../settings.ts";
+import { type Namespaces, qualifiedName, writeCall } from "./tools.ts";
 
 export const ID_PREFIX = "resp_";
 
@@ -50,9 +51,9 @@ export function readAssistantItem(reader: Reader, item: JsonObject): Partial<Mes
   const type = reader.optionalString(item, "type") ?? "message";
   if (type === "message") return { content: readContent(reader, item, "content", "assistant", readPart) };
   if (type === "function_call") {
-    if (item.namespace) reader.untranslate("namespace");
+    const name = qualifiedName(reader.optionalString(item, "namespace"), reader.string(item, "name"));
     const id = reader.string(item, "call_id");
-    return { toolCalls: [{ id, name: reader.string(item, "name"), arguments: reader.string(item, "arguments") }] };
+    return { toolCalls: [{ id, name, arguments: reader.string(item, "arguments") }] };
   }
   if (type === "reasoning") {
     const reasoning = paragraphs(reader, item, "content") || paragraphs(reader, item, "summary");
@@ -80,11 +81,11 @@ export function readStoredItems(items: JsonObject[]): Message {
 export function providerItems(message: Message): JsonObject[] | undefined {
   const items = stateOf(message, "responses");
   if (items.length === 0) return undefined;
-  const { content, toolCalls } = readStoredItems(items);
-  return isDeepStrictEqual([content, toolCalls], [message.content, message.toolCalls]) ? items : undefined;
+  const [stored, now] = [readStoredItems(items), message].map((turn) => [turn.content, turn.reasoning, turn.toolCalls]);
+  return isDeepStrictEqual(stored, now) ? items : undefined;
 }
 
-export function writeInputItems(message: Message): Fields[] {
+export function writeInputItems(message: Message, namespaces: Namespaces): Fields[] {
   const { role, content, toolCalls = [] } = message;
   const [first] = partsOf(content);
   // The result of a hosted or custom tool is kept as the whole item.
@@ -94,11 +95,7 @@ export function writeInputItems(message: Message): Fields[] {
   if (role !== "assistant") return [{ role, content: writeContent(content) }];
   const opaque = stateOf(message, "responses").filter(({ type }) => type !== "message" && type !== "function_call");
   const speech = content === "" && toolCalls.length > 0 ? [] : [{ role, content: textOf(message) }];
-  return providerItems(message) ?? [...opaque, ...speech, ...toolCalls.map(writeCall)];
-}
-
-export function writeCall({ id, name, arguments: text }: ToolCall): Fields {
-  return { type: "function_call", call_id: id, name, arguments: text };
+  return providerItems(message) ?? [...opaque, ...speech, ...toolCalls.map((call) => writeCall(call, namespaces))];
 }
 
 function writeContent(content: Content): string | Fields[] {

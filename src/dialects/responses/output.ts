@@ -3,7 +3,8 @@ import type { JsonObject } from "../../trace/json.ts";
 import type { ToolCall } from "../../trace/message.ts";
 import { writeLogprobs } from "../openai.ts";
 import type { Fields } from "../settings.ts";
-import { type ItemType, ownItemId, readStoredItems, writeCall } from "./items.ts";
+import { type ItemType, ownItemId, readStoredItems } from "./items.ts";
+import { type Namespaces, writeCall } from "./tools.ts";
 
 type Spoken = "reasoning" | "message";
 
@@ -22,6 +23,7 @@ const SPELLINGS = {
 export class Output {
   readonly items: Fields[] = [];
   readonly #replyId: string;
+  readonly #namespaces: Namespaces;
   readonly #emit: (type: string, fields: Fields) => void;
   readonly #counts = { reasoning: 0, message: 0, function_call: 0 };
   #open: { type: Spoken; id: unknown; text: string } | undefined;
@@ -29,8 +31,9 @@ export class Output {
   #logprobs: TokenLogprob[] = [];
   #announcedLogprobs = 0;
 
-  constructor(replyId: string, emit: (type: string, fields: Fields) => void) {
+  constructor(replyId: string, namespaces: Namespaces, emit: (type: string, fields: Fields) => void) {
     this.#replyId = replyId;
+    this.#namespaces = namespaces;
     this.#emit = emit;
   }
 
@@ -93,12 +96,16 @@ export class Output {
     this.#open = undefined;
   }
 
-  #call(call: ToolCall, id: unknown, item: Fields = { id, ...writeCall(call), status: "completed" }): void {
+  #call(
+    call: ToolCall,
+    id: unknown,
+    item: Fields = { id, ...writeCall(call, this.#namespaces), status: "completed" },
+  ): void {
     this.#close("completed");
     const place = { item_id: id, output_index: this.items.length };
     this.#announce({ ...item, arguments: "", status: "in_progress" });
     this.#emit("response.function_call_arguments.delta", { ...place, delta: call.arguments });
-    this.#emit("response.function_call_arguments.done", { ...place, name: call.name, arguments: call.arguments });
+    this.#emit("response.function_call_arguments.done", { ...place, name: item.name, arguments: call.arguments });
     this.#finish(item);
   }
 

@@ -5,9 +5,10 @@ import { stringify } from "../json-text.ts";
 import * as openai from "../openai.ts";
 import { changedKeys, changeOf, patch, type RequestSpelling, spell } from "../patch.ts";
 import { Reader } from "../reader.ts";
-import { commonFields, readCommonSettings, TOKEN_COUNT, wireRequest } from "../settings.ts";
+import { commonFields, type Fields, readCommonSettings, TOKEN_COUNT, wireRequest } from "../settings.ts";
 import { readInput } from "./input.ts";
 import { writeInputItems } from "./items.ts";
+import { type Namespaces, namespacesOf, readTools, writeTools } from "./tools.ts";
 
 const KNOWN_FIELDS = new Set([
   ...openai.OPENAI_FIELDS,
@@ -48,50 +49,54 @@ export function readRequest(text: string, findHistory: FindHistory): WireRequest
     max_tool_calls: body.max_tool_calls ?? undefined,
   };
   const { messages, refersToOwnReply } = readInput(reader, findHistory);
-  const tools = openai.readTools(reader, "flat");
+  const tools = readTools(reader);
   return {
     ...wireRequest(reader, text, { messages, tools, settings, user: openai.readUser(reader) }),
     refersToOwnReply,
   };
 }
 
-const SPELLING: RequestSpelling = {
-  settings(request) {
-    const { settings } = request;
-    return {
-      ...commonFields(request),
-      ...openai.toolChoiceFields(settings, request.tools, "flat"),
-      max_output_tokens: settings.maxTokens,
-      stop: settings.stop,
-      top_logprobs: settings.topLogprobs,
-      reasoning: settings.reasoningEffort && { effort: settings.reasoningEffort },
-      text: settings.responseFormat && { format: openai.writeFormat(settings.responseFormat, "flat") },
-      user: request.user,
-    };
-  },
-  messages({ messages, settings }) {
-    const [first] = messages;
-    const instructions =
-      settings.dialectOnly?.instructions && first?.role === "system" && typeof first.content === "string"
-        ? first.content
-        : undefined;
-    return { instructions, input: messages.slice(instructions === undefined ? 0 : 1).flatMap(writeInputItems) };
-  },
-  tools: ({ tools }) => openai.toolFields(tools, "flat"),
-};
+function settingFields(request: ChatRequest): Fields {
+  const { settings } = request;
+  return {
+    ...commonFields(request),
+    ...openai.toolChoiceFields(settings, request.tools, "flat"),
+    max_output_tokens: settings.maxTokens,
+    stop: settings.stop,
+    top_logprobs: settings.topLogprobs,
+    reasoning: settings.reasoningEffort && { effort: settings.reasoningEffort },
+    text: settings.responseFormat && { format: openai.writeFormat(settings.responseFormat, "flat") },
+    user: request.user,
+  };
+}
+
+function spellingWith(namespaces: Namespaces): RequestSpelling {
+  return {
+    settings: settingFields,
+    messages({ messages, settings }) {
+      const [first] = messages;
+      const hoisted =
+        settings.dialectOnly?.instructions && first?.role === "system" && typeof first.content === "string";
+      const input = messages.slice(hoisted ? 1 : 0).flatMap((message) => writeInputItems(message, namespaces));
+      return { instructions: hoisted ? first.content : undefined, input };
+    },
+    tools: (tools) => writeTools(tools, namespaces),
+  };
+}
 
 export function writeRequest(request: ChatRequest, stream: boolean): string {
-  refuseLacking("Responses", LACKING, changedKeys({ before: {}, after: SPELLING.settings(request) }));
+  refuseLacking("Responses", LACKING, changedKeys({ before: {}, after: settingFields(request) }));
   const include = request.settings.topLogprobs === undefined ? undefined : [INCLUDE_LOGPROBS];
-  return stringify({ ...spell(SPELLING, request), include, stream: stream || undefined });
+  return stringify({ ...spell(spellingWith(new Map()), request), include, stream: stream || undefined });
 }
 
 export function patchRequest(wire: WireRequest, request: ChatRequest): string {
-  const change = changeOf(SPELLING, wire.request, request);
+  const spelling = spellingWith(namespacesOf(wire.body));
+  const change = changeOf(spelling, wire.request, request);
   const changed = changedKeys(change);
   refuseLacking("Responses", LACKING, changed);
   if (wire.refersToOwnReply) {
-    Object.assign(change.after, SPELLING.messages(request));
+    Object.assign(change.after, spelling.messages(request));
     change.before.input = undefined;
   }
   // The new input holds the whole history, unless that is known only to the provider.

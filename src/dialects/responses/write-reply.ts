@@ -7,6 +7,7 @@ import { epochSeconds, writeUsage } from "../openai.ts";
 import type { Fields } from "../settings.ts";
 import { providerItems } from "./items.ts";
 import { Output } from "./output.ts";
+import { namespacesOf } from "./tools.ts";
 
 export const USAGE_NAMES = ["input", "output"] as const;
 
@@ -58,14 +59,17 @@ function finalFields(output: Output, { message, finishReason, logprobs, usage }:
 }
 
 export function writeReply(wire: WireRequest, reply: Reply): string {
-  return JSON.stringify({ ...emptyResponse(wire, reply), ...finalFields(new Output(reply.id, () => {}), reply) });
+  return JSON.stringify({
+    ...emptyResponse(wire, reply),
+    ...finalFields(new Output(reply.id, namespacesOf(wire.body), () => {}), reply),
+  });
 }
 
 export function streamWriter(wire: WireRequest, head: Pick<Reply, "id" | "model">): StreamWriter {
   const response = emptyResponse(wire, head);
   const frames: string[] = [];
   let sequence = 0;
-  const output = new Output(head.id, emit);
+  const output = new Output(head.id, namespacesOf(wire.body), emit);
 
   function emit(type: string, fields: Fields): void {
     frames.push(frame(JSON.stringify({ type, sequence_number: sequence++, ...fields }), type));
