@@ -1,17 +1,41 @@
+import Anthropic from "@anthropic-ai/sdk";
 import fc from "fast-check";
+import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
 import { DIALECTS } from "../../src/dialects/dialects.ts";
 import { CallError } from "../../src/trace/errors.ts";
-import type { ChatRequest, Reply, ReplyDelta } from "../../src/trace/exchange.ts";
+import type { ChatRequest, DialectName, Reply, ReplyDelta } from "../../src/trace/exchange.ts";
 import { sameMessage } from "../../src/trace/identity.ts";
 import { FAKE_USAGE, spellAnthropic, spellChat, spellResponses } from "../support/fake-provider-wire.ts";
 import { growingReply, joinDeltas, request, SEEDED } from "./arbitraries.ts";
-import { HELLO, read, readStream, SEND_BACK } from "./wire.ts";
+import { HELLO, read, readStream } from "./wire.ts";
 
 const PROVIDERS = { chat: spellChat, responses: spellResponses, anthropic: spellAnthropic };
 
 const translatable = ({ settings: { dialectOnly: _, ...settings }, ...rest }: ChatRequest) => ({ ...rest, settings });
 const stateless = ({ message: { providerState: _, ...message }, ...rest }: Reply) => ({ ...rest, message });
+
+function sdkOptions(body: string, status = 200) {
+  const type = body.startsWith("{") ? "application/json" : "text/event-stream";
+  const fetch = async () => new Response(body, { status, headers: { "content-type": type } });
+  return { apiKey: "unused", baseURL: "http://127.0.0.1", maxRetries: 0, fetch };
+}
+
+/** Lets the official SDK gather a stream, and gives the request fields with which an agent would send it back. */
+const SEND_BACK: Record<DialectName, (frames: string, status?: number) => Promise<object>> = {
+  async chat(frames, status) {
+    const message = await new OpenAI(sdkOptions(frames, status)).chat.completions.stream(HELLO.chat).finalMessage();
+    return { messages: [message] };
+  },
+  async responses(frames, status) {
+    const { output } = await new OpenAI(sdkOptions(frames, status)).responses.stream(HELLO.responses).finalResponse();
+    return { input: output };
+  },
+  async anthropic(frames, status) {
+    const { content } = await new Anthropic(sdkOptions(frames, status)).messages.stream(HELLO.anthropic).finalMessage();
+    return { messages: [{ role: "assistant", content }] };
+  },
+};
 
 describe.each(Object.values(DIALECTS))("$name", (dialect) => {
   const wire = read(dialect);
@@ -113,6 +137,14 @@ describe.each(Object.values(DIALECTS))("$name", (dialect) => {
     expect(readStream(dialect, frames).reply!.message).toEqual(reply.message);
     const [message] = read(dialect, await SEND_BACK[dialect.name](frames)).request.messages;
     expect(message!.providerState?.[0]).toEqual(reply.message.providerState?.[0]);
+  });
+
+  test("reasoning that a hook took out of a provider's reply does not come back with its state", () => {
+    const reply = dialect.readReply(
+      PROVIDERS[dialect.name]({ reasoning: "Private.", text: "Yes." }, "x", "big", true).body,
+    );
+    const edited = { ...reply, message: { ...reply.message, reasoning: undefined } };
+    expect(dialect.writeReply(wire, edited) + stream([], edited)).not.toContain("Private");
   });
 
   test("a cap that falls inside a provider's tool call leaves no runnable call", () => {

@@ -155,3 +155,21 @@ test.each([
   const frame = `data: ${JSON.stringify({ type: "response.failed", response })}\n\n`;
   expect(() => readStream(responses, frame)).toThrow(expect.objectContaining(expected));
 });
+
+test("a namespace's tools reach the model under joined names, and their calls go back in the namespace", () => {
+  const tools = [
+    { type: "namespace", name: "maths", description: "Sums.", tools: [{ type: "function", name: "add" }] },
+  ];
+  const wire = read(responses, { tools });
+  expect(wire).toMatchObject({ untranslated: [], request: { tools: [{ name: "maths__add", description: "Sums." }] } });
+  const said = { ...message, toolCalls: [{ ...call, name: "maths__add" }] };
+  const { output } = JSON.parse(responses.writeReply(wire, { ...own, message: said }));
+  expect(output.at(-1)).toMatchObject({ namespace: "maths", name: "add" });
+  expect(read(responses, { tools, input: output }).request.messages).toEqual([said]);
+  expect(
+    patched(wire, { ...wire.request, messages: [said], tools: [...wire.request.tools, { name: "look" }] }),
+  ).toMatchObject({
+    input: [{}, { namespace: "maths", name: "add" }],
+    tools: [{ type: "namespace", name: "maths", tools: [{ name: "add" }] }, { name: "look" }],
+  });
+});

@@ -18,7 +18,7 @@ export interface ProviderRequest {
   closed: Promise<unknown>;
 }
 
-export interface ProviderTurn extends Speech {
+interface ProviderTurn extends Speech {
   /** Sent in place of a reply. */
   http?: { status: number; body: unknown; headers?: Record<string, string> };
   /** Changes a stream: drop its end, say, or add an error event. */
