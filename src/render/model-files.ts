@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, UsageError } from "../trace/errors.ts";
-import type { TokenizerFile } from "./tokenizer/tokenizer-file.ts";
+import type { AddedToken, TokenizerFile } from "./tokenizer/tokenizer-file.ts";
 
 type Config = Record<string, unknown>;
 
@@ -43,6 +43,15 @@ function specialTokensIn(config: Config | undefined): Record<string, string> {
   return tokens;
 }
 
+/** transformers also adds the tokens that only tokenizer_config.json lists. */
+function addedTokensOf(listed: AddedToken[], config: Config | undefined): AddedToken[] {
+  const known = new Set(listed.map(({ id }) => id));
+  const configured = Object.entries((config?.added_tokens_decoder ?? {}) as Record<string, AddedToken>);
+  const defaults = { special: false, single_word: false, lstrip: false, rstrip: false, normalized: false };
+  const others = configured.map(([id, token]) => ({ ...defaults, ...token, id: Number(id) }));
+  return [...listed, ...others.filter(({ id }) => !known.has(id))];
+}
+
 /** Templates by name. As in transformers, files of their own win over tokenizer_config.json. */
 async function readTemplates(folder: string, config: Config | undefined): Promise<Record<string, string | undefined>> {
   const standalone = await readText(folder, "chat_template.jinja");
@@ -71,7 +80,11 @@ export async function readModelFiles(folder: string, ownTemplate: string | undef
   const generation = await readJson(folder, "generation_config.json");
   const eos = generation?.eos_token_id ?? (await readJson(folder, "config.json"))?.eos_token_id;
   return {
-    tokenizer: { ...tokenizer, model: tokenizer.model, added_tokens: tokenizer.added_tokens ?? [] },
+    tokenizer: {
+      ...tokenizer,
+      model: tokenizer.model,
+      added_tokens: addedTokensOf(tokenizer.added_tokens ?? [], config),
+    },
     template: templates.default,
     toolTemplate: templates.tool_use,
     specialTokens: {

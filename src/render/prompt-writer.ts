@@ -20,13 +20,19 @@ function turnTokensOf(habits: Habits, files: ModelFiles, controls: ControlTokens
   function idsOf(spellings: (string | undefined)[] = []): number[] {
     return spellings.flatMap((spelling) => controls.idOf(spelling ?? "") ?? []);
   }
+  const lastClose = controls.find(habits.endings.assistant ?? "")[0]?.token;
+  const afterAnswer = controls.find(habits.afterAnswer)[0]?.token.id;
+  const ownStops = idsOf([files.specialTokens.eos_token, lastClose?.content, ...(habits.format.stops ?? [])]);
   const handovers = new Set(idsOf(habits.format.handovers));
-  const lastClose = controls.find(habits.endings.assistant ?? "")[0]?.token.content;
-  const ownStops = idsOf([files.specialTokens.eos_token, lastClose, ...(habits.format.stops ?? [])]);
   const stops = new Set([...ownStops, ...files.eosIds, ...handovers]);
-  const usualClose = lastClose === undefined ? [] : controls.find(habits.afterAnswer).slice(0, 1);
-  const closers = [...stops, ...usualClose.map(({ token }) => token.id)].filter((id) => !handovers.has(id));
-  return { stops, handovers, closers: new Set(closers) };
+  const closers = new Set(stops);
+  if (afterAnswer !== undefined) {
+    // Where the template closes no answer, a stop that follows one belongs to the next turn.
+    if (lastClose) closers.add(afterAnswer);
+    else if (stops.has(afterAnswer)) handovers.add(afterAnswer);
+  }
+  for (const id of handovers) closers.delete(id);
+  return { stops, handovers, closers };
 }
 
 function firstOmitted(turns: readonly Turn[], spans: readonly Span[], from: number): number | undefined {

@@ -46,7 +46,7 @@ export interface CompletionParser {
 export interface TextCodec {
   /** Encodes as a template's own text is encoded: an added token's spelling becomes that token. */
   encode(text: string): Promise<Uint32Array>;
-  /** Keeps special tokens. */
+  /** Keeps special tokens, and leaves out an unfinished last character. */
   decode(tokens: ArrayLike<number>): string;
 }
 

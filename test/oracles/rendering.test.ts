@@ -49,6 +49,8 @@ function conversationNamed(name: string) {
 /** We list tools that a template leaves out, keep spelled tokens as text, and decode arguments given as a string. */
 function differsOnPurpose({ template, conversation }: Row) {
   const listsNoTools = ["gemma3", "deepseek-v3"].includes(template) && conversationNamed(conversation).tools.length > 0;
+  // transformers drops the second call; we refuse.
+  if (template === "gpt-oss" && conversation === "parallel_tool_calls") return true;
   return listsNoTools || ["control_token_text", "arguments_as_string"].includes(conversation);
 }
 

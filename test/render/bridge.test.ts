@@ -1,5 +1,9 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
-import { PLAIN_TEMPLATE, tinyId } from "../support/tiny-tokenizer.ts";
+import { loadRenderer } from "../../src/render/load-renderer.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { PLAIN_TEMPLATE, tinyId, writeTinyTokenizer } from "../support/tiny-tokenizer.ts";
 import { assistant, bridged, call, chat, partsOf, result, tinyRenderer, user, WEATHER } from "./support.ts";
 
 const END = tinyId("<|im_end|>");
@@ -47,4 +51,16 @@ test("only an assistant's turn with tokens can be continued", async () => {
   const renderer = await tinyRenderer();
   expect((await renderer.bridge(SECOND_TURN, { index: 0, tokens: Uint32Array.of(END) })).kind).toBe("declined");
   expect((await renderer.bridge(SECOND_TURN, { index: 1, tokens: new Uint32Array() })).kind).toBe("declined");
+});
+
+test("where the next role's token ends a turn, another stop token does not stand in for it", async () => {
+  const template =
+    "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}{% endfor %}{{ '<|assistant|>' if add_generation_prompt }}";
+  const folder = scratchFolder();
+  writeTinyTokenizer(folder, { template, special: ["<|endoftext|>", "<|user|>", "<|assistant|>"] });
+  const eos = tinyId("<|endoftext|>");
+  writeFileSync(join(folder, "generation_config.json"), JSON.stringify({ eos_token_id: [eos, eos + 1] }));
+  const renderer = await loadRenderer(folder);
+  expect(partsOf(renderer, await bridged(renderer, SECOND_TURN, 1, [eos]))[0]).toBe("<|user|>b");
+  expect(partsOf(renderer, await bridged(renderer, SECOND_TURN, 1, [eos + 1]))[0]).toBe("b");
 });

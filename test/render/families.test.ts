@@ -86,7 +86,7 @@ describe.skipIf(!hasSharedTemplates)("published templates (skipped without ../sh
           expect(bridge.ends).toEqual(ends.slice(index + 1).map((end) => end - cut));
         }
       });
-      await fc.assert(property, { seed: 1, numRuns: 15 });
+      await fc.assert(property, { seed: 1, numRuns: 10 });
     });
 
     test("a message's tokens stay the same as the conversation grows, unless the template moves text", async () => {

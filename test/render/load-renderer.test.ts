@@ -71,3 +71,8 @@ test("the stop tokens are the configured ones and the template's end of turn", a
   const renderer = await loadRenderer(modelFolder({ eos_token: null }, { "generation_config.json": generation }));
   expect(renderer.stopTokens).toEqual([tinyId("<|im_end|>"), tinyId("<|endoftext|>")]);
 });
+
+test("a token that only tokenizer_config.json adds is known", async () => {
+  const renderer = await loadRenderer(modelFolder({ added_tokens_decoder: { 300: { content: "<extra>" } } }));
+  expect([...(await renderer.tokenizer.encode("a<extra>"))]).toEqual([97, 300]);
+});

@@ -6,7 +6,7 @@ import type { Message, Tool } from "../../src/trace/message.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { writeTinyTokenizer } from "../support/tiny-tokenizer.ts";
 
-export const sharedTemplates = new URL("../../../shared/data/templates/", import.meta.url);
+const sharedTemplates = new URL("../../../shared/data/templates/", import.meta.url);
 export const hasSharedTemplates = existsSync(sharedTemplates);
 export const readShared = (name: string) => readFileSync(new URL(name, sharedTemplates), "utf8");
 

@@ -17,7 +17,7 @@ export function markControls(text: string, controls: ControlTokens): string {
 }
 
 /** How much of the end of `text` could still grow into one of `targets`. */
-export function unfinishedLength(text: string, targets: readonly string[]): number {
+function unfinishedLength(text: string, targets: readonly string[]): number {
   let longest = 0;
   for (const target of targets) {
     let at = text.indexOf(target[0]!, Math.max(0, text.length - target.length + 1));
