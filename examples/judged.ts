@@ -1,4 +1,4 @@
-// A task with no exact answer, scored by a model. Add `judge: { engine, model }` for a stronger one than the agent's.
+// A task with no exact answer, scored by a model.
 //   turnloom eval examples/judged.ts
 import { defineEnv, referenceJudge, rubricJudge } from "turnloom";
 
@@ -13,6 +13,8 @@ export default defineEnv({
   system: "Answer in one or two plain sentences.",
   prompt: (task) => task.question,
   settings: { maxTokens: 80 },
+  // The run's own model judges unless another is named here, and a small one is too lenient to rely on.
+  judge: { settings: { temperature: 0, maxTokens: 40 } },
   rewards: {
     correct: { weight: 0.8, score: referenceJudge({ reference: (task) => task.reference }) },
     style: { weight: 0.2, score: rubricJudge({ criteria: ["A child could follow it.", "It stays on the question."] }) },

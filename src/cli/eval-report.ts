@@ -53,7 +53,8 @@ function totalRows(tally: Omit<Tally, "rewardSum" | "ms">, ms: PhaseTimes): Row[
   rows.push(["tokens", tokens(usage)]);
   if (judgeUsage.promptTokens) rows.push(["judge", tokens(judgeUsage)]);
   const generation = `${duration(ms.model + ms.harness)} (model ${duration(ms.model)}, harness ${duration(ms.harness)})`;
-  rows.push(["episode", `set-up ${duration(ms.setup)}, generation ${generation}, scoring ${duration(ms.scoring)}`]);
+  if (tally.scored)
+    rows.push(["episode", `set-up ${duration(ms.setup)}, generation ${generation}, scoring ${duration(ms.scoring)}`]);
   return rows;
 }
 
@@ -71,7 +72,7 @@ export function describeProgress({ tally }: Progress): string {
 }
 
 export function withInterval({ mean, interval }: Estimate): string {
-  return `${mean.toFixed(3)}  ${interval ? `[${interval[0].toFixed(3)}, ${interval[1].toFixed(3)}]` : "(no interval from one cluster)"}`;
+  return `${mean.toFixed(3)}${interval ? `  [${interval[0].toFixed(3)}, ${interval[1].toFixed(3)}]` : ""}`;
 }
 
 export function describeSummary(summary: Summary): string {

@@ -1,6 +1,7 @@
 import { createLogUpdate } from "log-update";
 import type { Progress } from "../envs/evaluate.ts";
 import { describeProgress, progressLine } from "./eval-report.ts";
+import type { ReportFlags } from "./options.ts";
 
 export interface EvalView {
   update(progress: Progress): void;
@@ -8,7 +9,7 @@ export interface EvalView {
 }
 
 /** On standard error: redrawn in place in a terminal, and a line now and then in a log. */
-export function evalView(): EvalView {
+export function evalView({ json }: ReportFlags): EvalView {
   const redraw = process.stderr.isTTY ? createLogUpdate(process.stderr, { showCursor: true }) : undefined;
   let latest: Progress | undefined;
   let startedAt = 0;
@@ -19,6 +20,16 @@ export function evalView(): EvalView {
     const perSecond = (1000 * (scored + errors - latest.earlier)) / Math.max(1, Date.now() - startedAt);
     if (redraw) redraw(`${progressLine(latest, perSecond)}\n${describeProgress(latest)}`);
     else console.error(`${progressLine(latest, perSecond)}, ${errors} errors`);
+  }
+
+  // What an environment logs goes above the view, and never into a JSON report.
+  const { log, info, debug, warn, error } = console;
+  const original = { log, info, debug, warn, error };
+  for (const name of Object.keys(original) as (keyof typeof original)[]) {
+    console[name] = (...items: unknown[]): void => {
+      redraw?.clear();
+      (json ? error : original[name])(...items);
+    };
   }
 
   const timer = setInterval(draw, redraw ? 250 : 10_000).unref();
@@ -32,6 +43,7 @@ export function evalView(): EvalView {
     },
     stop() {
       clearInterval(timer);
+      Object.assign(console, original);
       redraw?.clear();
     },
   };

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { clearScores, countTasks, deleteOrphanTraces, lockRun, type Run, saveRun } from "../store/runs.ts";
+import { countTasks, deleteOrphanTraces, lockRun, type Run, saveRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
 import { newId } from "../trace/ids.ts";
@@ -7,6 +7,7 @@ import { buildEnv, type EnvSource } from "./build-env.ts";
 import { issuesOf, overlay } from "./checks.ts";
 import type { Env, Limits, Split } from "./env.ts";
 import { exportRun } from "./export-run.ts";
+import { clearRunScores } from "./marks.ts";
 import { configOf, runToRescore, runToResume } from "./run-config.ts";
 import { runEpisodes } from "./runner.ts";
 import { openSession, type Session, type SessionOptions } from "./session.ts";
@@ -143,7 +144,7 @@ async function finishRun(session: Session, run: Run, options: EvaluateOptions): 
   const tidy = (): void => deleteOrphanTraces(store, run.id);
   try {
     if (options.resume) await store.commit(tidy);
-    if (rescore) await store.commit(() => clearScores(store, run.id));
+    if (rescore) await clearRunScores(store, run.id);
     const progress = { run: run.id, total: countTasks(store, run.id) * run.rollouts, earlier: 0, tally: newTally() };
     onProgress?.(progress);
     await runEpisodes(session, run, {

@@ -1,10 +1,11 @@
 // The episode that an environment's code is handed, and the reasons that it may be over.
 import type { Blame } from "../store/runs.ts";
-import { CallError, messageOf } from "../trace/errors.ts";
+import { CallError } from "../trace/errors.ts";
 import { newId } from "../trace/ids.ts";
 import type { JsonObject } from "../trace/json.ts";
 import type { Message } from "../trace/message.ts";
 import type { Trace } from "../trace/trace.ts";
+import { describeError } from "./describe-error.ts";
 import type { Agent, Episode } from "./episode.ts";
 import { LiveAgent } from "./live-agent.ts";
 import { MAIN_AGENT, type Session } from "./session.ts";
@@ -100,9 +101,10 @@ export class LiveEpisode implements Episode {
     try {
       return await invokeTool(tools, name, args, this);
     } catch (error) {
-      const failure: Ending = { kind: "failed", blame: "tool", message: `${name}: ${messageOf(error)}` };
-      // A tool that ends the episode and then throws has still failed.
-      if (this.ending?.kind === "ended" && error !== OVER) this.ending = failure;
+      const failure: Ending = { kind: "failed", blame: "tool", message: `${name}: ${describeError(error)}` };
+      // A tool that ends the episode and then throws has still failed. One that the signal cut short has not.
+      const cutShort = error === OVER || (error instanceof Error && error.cause === OVER);
+      if (this.ending?.kind === "ended" && !cutShort) this.ending = failure;
       this.finish(failure);
       throw error;
     } finally {

@@ -1,13 +1,14 @@
-// One episode from set-up to teardown, and who is to blame if it fails.
+// One episode from set-up to teardown.
 import type { EpisodeRecord } from "../store/runs.ts";
-import { messageOf } from "../trace/errors.ts";
 import { lastReply } from "../trace/graph.ts";
 import { textOf } from "../trace/message.ts";
 import { timeSplit, totalUsage } from "../trace/timing.ts";
 import type { Trace } from "../trace/trace.ts";
+import { failureOf } from "./blame.ts";
 import { assertJson } from "./checks.ts";
-import { isCleanStop, messagesOf } from "./live-agent.ts";
-import type { Ending, LiveEpisode } from "./live-episode.ts";
+import { describeError } from "./describe-error.ts";
+import { messagesOf } from "./live-agent.ts";
+import type { LiveEpisode } from "./live-episode.ts";
 import { MAIN_AGENT, type Session } from "./session.ts";
 import { withinTime } from "./time-limit.ts";
 
@@ -38,7 +39,7 @@ export async function play(session: Session, episode: LiveEpisode, attempt: numb
       if (env.prompt) episode.messages.push(...messagesOf(await env.prompt(episode.task, episode.state)));
       episode.throwIfOver();
     } catch (error) {
-      return episode.finish({ kind: "failed", blame: "tool", message: `Set-up: ${messageOf(error)}` });
+      return episode.finish({ kind: "failed", blame: "tool", message: `Set-up: ${describeError(error)}` });
     }
     clock.ready = Date.now();
     try {
@@ -76,12 +77,15 @@ export async function play(session: Session, episode: LiveEpisode, attempt: numb
   });
   const ms = { setup: ready - clock.start, model: modelMs, harness: harnessMs, scoring: 0 };
   const error = failureOf(ending, all, thrown, ms, timeoutMs) ?? untidy;
-  const given = [ending.kind === "ended" && ending.answer, returned && "answer" in returned && returned.answer];
+  const given = [
+    ending.kind === "ended" ? ending.answer : undefined,
+    returned && "answer" in returned ? returned.answer : undefined,
+  ];
   const record: EpisodeRecord = {
     id: episode.id,
     rollout: episode.rollout,
     attempt,
-    answer: given.find((answer) => typeof answer === "string") ?? lastWords(traces[MAIN_AGENT] ?? all.at(-1)),
+    answer: given.find(isAnswer)?.toString() ?? lastWords(traces[MAIN_AGENT] ?? all.at(-1)),
     data: error ? {} : episode.data,
     traces: Object.fromEntries(Object.entries(traces).map(([name, { info }]) => [name, info.id])),
     stopReason: (ending.kind === "ended" && ending.stopReason) || all.map(stopReasonOf).find(Boolean),
@@ -98,34 +102,13 @@ async function tearDown({ env, timeoutMs }: Session, episode: LiveEpisode): Prom
     assertJson(episode.data, "data");
     return undefined;
   } catch (error) {
-    return { blame: "tool", message: `Teardown: ${messageOf(error)}` };
+    return { blame: "tool", message: `Teardown: ${describeError(error)}` };
   }
 }
 
-function failureOf(
-  ending: Exclude<Ending, { kind: "interrupted" }>,
-  traces: Trace[],
-  thrown: { error: unknown } | undefined,
-  ms: EpisodeRecord["ms"],
-  timeoutMs: number,
-): EpisodeRecord["error"] {
-  if (ending.kind === "failed") return { blame: ending.blame, message: ending.message };
-  // Even where the agent swallowed the error, what it returned says nothing about the model.
-  for (const { calls } of traces) {
-    const error = calls.at(-1)?.error;
-    if (!error || error.kind === "cancelled" || error.kind === "context_length") continue;
-    return { blame: "provider", message: error.message, status: error.status };
-  }
-  if (ending.kind === "timed_out") {
-    const message = `Timed out after ${timeoutMs / 1000} s`;
-    if (ending.inTool) return { blame: "tool", message: `${message}, in ${ending.inTool}.` };
-    if (ms.model + ms.harness === 0) return { blame: "tool", message: `${message}, in set-up.` };
-    if (ms.model > ms.harness) return { blame: "provider", message: `${message}, mostly waiting for the model.` };
-    return { blame: "agent", message: `${message}.` };
-  }
-  // An SDK turns a limit into an error of its own.
-  if (!thrown || isCleanStop(thrown.error) || traces.some(({ info }) => info.stopReason)) return undefined;
-  return { blame: "agent", message: messageOf(thrown.error) };
+/** An object, such as an SDK's result, is no answer. */
+function isAnswer(value: unknown): value is string | number | boolean {
+  return typeof value === "string" || typeof value === "number" || typeof value === "boolean";
 }
 
 function stopReasonOf(trace: Trace): string | undefined {

@@ -39,7 +39,7 @@ export async function runEpisodes(session: Session, run: Run, options: RunnerOpt
     return store.commit(() => {
       for (const { record, traces } of episodes) {
         saveEpisode(store, task, record);
-        if (record.scores) for (const { info } of Object.values(traces)) saveInfo(store, info);
+        for (const { info } of Object.values(traces)) saveInfo(store, info);
       }
     });
   }

@@ -1,27 +1,17 @@
-// Runs an environment's scorers, and writes their results onto an episode and its traces.
+// Runs an environment's scorers.
 import { inspect } from "node:util";
 import type { Rollout } from "../gateway/rollout.ts";
-import type { RunTask, Scores } from "../store/runs.ts";
-import { messageOf } from "../trace/errors.ts";
+import type { RunTask } from "../store/runs.ts";
 import { textOf } from "../trace/message.ts";
 import { totalUsage } from "../trace/timing.ts";
-import type { Reward } from "../trace/trace.ts";
-import type { Outcome, Score } from "./episode.ts";
+import { describeError } from "./describe-error.ts";
+import type { Outcome } from "./episode.ts";
 import { messagesOf } from "./live-agent.ts";
+import { clearScores, type Mark, readScore, writeMarks } from "./marks.ts";
 import { outcomeOf } from "./outcome.ts";
 import type { Played } from "./play.ts";
 import type { Session } from "./session.ts";
 import { withinTime } from "./time-limit.ts";
-
-/** What one scorer gave one episode. */
-interface Mark {
-  kind: "reward" | "groupReward" | "metric" | "accuracy";
-  name: string;
-  weight: number;
-  score: number;
-  feedback?: string;
-  replies?: Record<string, number>;
-}
 
 export interface Scoring {
   session: Session;
@@ -39,6 +29,10 @@ export async function scoreEpisodes(scoring: Scoring, episodes: readonly Played[
   const sheets = episodes.map((played) => {
     const judge = openJudge(scoring, played);
     played.record.error = undefined;
+    clearScores(
+      played.record,
+      Object.values(played.traces).map(({ info }) => info),
+    );
     return { played, judge, outcome: outcomeOf(scoring.task, played, judge.ask), marks: [] as Mark[] };
   });
 
@@ -47,7 +41,7 @@ export async function scoreEpisodes(scoring: Scoring, episodes: readonly Played[
       await work();
     } catch (error) {
       for (const { played } of affected)
-        played.record.error = { blame: "scorer", message: `${name}: ${messageOf(error)}` };
+        played.record.error = { blame: "scorer", message: `${name}: ${describeError(error)}` };
     }
   }
 
@@ -79,7 +73,7 @@ export async function scoreEpisodes(scoring: Scoring, episodes: readonly Played[
   for (const { played, judge, marks } of sheets) {
     await judge.close();
     played.record.ms.scoring = Date.now() - startedAt;
-    writeMarks(scoring.session, played, played.record.error ? undefined : marks);
+    if (!played.record.error) writeMarks(scoring.session, played, marks);
   }
 }
 
@@ -92,14 +86,6 @@ function weighted<Scorer extends (input: never) => unknown>(
       ? { kind, name, weight: 1, scorer: given }
       : { kind, name, weight: given.weight, scorer: given.score },
   );
-}
-
-function readScore(given: Score, kind: Mark["kind"]): Pick<Mark, "score" | "feedback" | "replies"> {
-  const { score, feedback, replies } = typeof given === "object" && given !== null ? given : { score: given };
-  const numbers = [typeof score === "boolean" ? Number(score) : score, ...Object.values(replies ?? {})];
-  if (!numbers.every(Number.isFinite)) throw new Error(`it gave ${inspect(given)}, not a finite number or a boolean.`);
-  if (kind === "accuracy" && (numbers[0]! < 0 || numbers[0]! > 1)) throw new Error(`${score} is not from 0 to 1.`);
-  return { score: numbers[0]!, feedback, replies };
 }
 
 function openJudge(
@@ -120,36 +106,4 @@ function openJudge(
       if (trace) record.judgeUsage = totalUsage([{ usage: record.judgeUsage }, ...trace.calls]);
     },
   };
-}
-
-function writeMarks({ roles }: Session, { record, traces }: Played, marks: Mark[] | undefined): void {
-  record.scores = marks && scoresOf(marks);
-  for (const [agent, { info, calls }] of Object.entries(traces)) {
-    if (roles.get(agent)?.trained === false) continue;
-    const rewards: Record<string, Reward> = {};
-    for (const { kind, name, weight, score, replies = {} } of marks ?? []) {
-      if (kind === "reward" || kind === "groupReward") rewards[name] = { score, weight };
-      // With no weight, the score of a single reply adds nothing to the trace's sum.
-      for (const { id } of calls)
-        if (id in replies) rewards[`${name}:${id}`] = { score: replies[id]!, weight: 0, call: id };
-    }
-    info.rewards = marks && rewards;
-    info.metrics = record.scores && { ...record.scores.metrics, accuracy: record.scores.accuracy ?? null };
-  }
-}
-
-function scoresOf(marks: Mark[]): Scores {
-  const scores: Scores = { reward: 0, rewards: {}, metrics: {}, feedback: {} };
-  const goals = marks.filter(({ kind, weight }) => kind === "reward" && weight > 0);
-  if (goals.length > 0) scores.accuracy = Number(goals.every(({ score }) => score >= 1));
-  for (const { kind, name, weight, score, feedback } of marks) {
-    if (feedback) scores.feedback[name] = feedback;
-    if (kind === "accuracy") scores.accuracy = score;
-    else if (kind === "metric") scores.metrics[name] = score;
-    else {
-      scores.rewards[name] = score;
-      scores.reward += weight * score;
-    }
-  }
-  return scores;
 }

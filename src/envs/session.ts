@@ -30,7 +30,7 @@ export interface Session {
   readonly env: Env;
   readonly store: Store;
   readonly gateway: Gateway;
-  /** The gateway's and the MCP server's. Empty where the built-in loop is the only agent, since nothing listens. */
+  /** The gateway's and the MCP server's. The latter listens only for an environment with its own agent and tools. */
   readonly urls: { gateway: string; mcp: string };
   /** The running episodes, by the keys of their agents. */
   readonly toolHosts: Map<string, ToolHost>;
@@ -73,7 +73,7 @@ export async function openSession(
     const toolHosts = new Map<string, ToolHost>();
     const agent = gold && env.prompt ? undefined : env.agent;
     const urls = { gateway: "", mcp: "" };
-    if (agent && rollsOut) {
+    if (rollsOut) {
       const listener = await gateway.listen();
       closers.push(() => listener.close());
       urls.gateway = listener.url;

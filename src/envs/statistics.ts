@@ -2,7 +2,7 @@
 
 export interface Estimate {
   mean: number;
-  /** Null with a single cluster, which says nothing about the spread. */
+  /** Null where the data say nothing about the spread, as with a single cluster. */
   interval: [number, number] | null;
 }
 

@@ -110,11 +110,17 @@ export function summarize(store: Store, reference: string): Summary {
     skipped,
     accuracy: means.get("accuracy")?.mean ?? null,
     reward: means.get("reward")?.mean ?? null,
-    estimates: Object.fromEntries([...means].map(([name, values]) => [name, estimate(values)])),
+    estimates: Object.fromEntries([...means].map(([name, values]) => [name, estimateOf(name, values)])),
     clusters: means.get("reward")?.clusters ?? 0,
     ...totals,
     ms: meanTimes(tally),
   };
+}
+
+/** A part that never varied may be a count as well as a share, so nothing says how far it could. */
+function estimateOf(name: string, values: ClusteredMean): Estimate {
+  const isPart = name.startsWith("rewards.") || name.startsWith("metrics.");
+  return isPart && values.min === values.max ? { mean: values.mean, interval: null } : estimate(values);
 }
 
 export function meanTimes({ ms, scored }: Tally): PhaseTimes {

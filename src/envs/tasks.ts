@@ -2,8 +2,9 @@
 import { createHash } from "node:crypto";
 import { addTask, deleteTasks, findTask, type RunTask } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import { messageOf, UsageError } from "../trace/errors.ts";
+import { UsageError } from "../trace/errors.ts";
 import { assertJson, isRecord } from "./checks.ts";
+import { describeError } from "./describe-error.ts";
 import type { Env, Split, TaskRequest } from "./env.ts";
 
 type NamedTask = Omit<RunTask, "seq">;
@@ -61,7 +62,7 @@ export async function* readTasks(env: Env, request: TaskRequest): AsyncGenerator
     }
   } catch (error) {
     if (error instanceof UsageError) throw error;
-    throw new UsageError(`Cannot read task ${number} of "${env.name}": ${messageOf(error)}`, { cause: error });
+    throw new UsageError(`Cannot read task ${number} of "${env.name}": ${describeError(error)}`, { cause: error });
   }
 }
 

@@ -143,17 +143,6 @@ export function lastAttempts(attempts: readonly EpisodeRecord[]): EpisodeRecord[
   return attempts.filter((episode, at) => attempts[at + 1]?.rollout !== episode.rollout);
 }
 
-/** Sends a run's episodes back to wait for scores, and takes the old ones off their traces. */
-export function clearScores(store: Store, run: string): void {
-  store
-    .sql(
-      `UPDATE episodes SET data = json_remove(data, '$.scores')
-       WHERE task IN (SELECT seq FROM run_tasks WHERE run = ?)`,
-    )
-    .run(run);
-  store.sql("UPDATE traces SET info = json_remove(info, '$.rewards', '$.metrics') WHERE run = ?").run(run);
-}
-
 /** Deletes the traces of episodes that a killed process left unfinished. */
 export function deleteOrphanTraces(store: Store, run: string): void {
   store

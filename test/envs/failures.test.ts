@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -13,12 +14,12 @@ import { callOf, episodesOf, numbered } from "./support.ts";
 const boom = () => {
   throw new Error("boom");
 };
-const untilOver = ({ signal }) => new Promise((resolve) => signal.addEventListener("abort", resolve));
+const untilOver = ({ signal }) => signal.aborted || once(signal, "abort");
 const toolThat = (run) => [tool({ name: "work", description: "Works.", parameters: z.object({}), run })];
 const base = defineEnv({ name: "base", tasks: numbered(1), prompt: () => "Go.", rewards: { done: () => 1 } });
 
 test.each([
-  ["a reward throws", { rewards: { bad: boom } }, "scorer", /bad: boom/],
+  ["a reward throws", { rewards: { bad: boom } }, "scorer", /bad: boom \(failures.test.ts:\d+\)/],
   ["a reward is NaN", { rewards: { bad: () => Number.NaN } }, "scorer", /NaN/],
   ["a reward returns nothing", { rewards: { bad: () => undefined } }, "scorer", /undefined/],
   ["a metric hangs", { metrics: { slow: () => new Promise(() => {}) } }, "scorer", /slow: Timed out/],
@@ -58,6 +59,16 @@ test("a failed call is the provider's fault even if the agent swallows it, and a
       .catch(() => "I give up.");
   const summary = await evaluate({ ...base, agent }, { home: scratchStore(), model });
   expect(summary).toMatchObject({ reward: null, retried: 0, failures: [{ blame: "provider", message: "bad key" }] });
+});
+
+test("one failed call among several at once is the provider's fault", async () => {
+  let calls = 0;
+  const model = await scriptedModel(() => (calls++ ? "ok" : Promise.reject(new CallError("provider", "busy"))), {
+    beforeToken: (_, request) => untilOver(request),
+  });
+  const agent = ({ chat }) => Promise.all([chat("One."), chat("Two.")]);
+  const summary = await evaluate({ ...base, agent }, { home: scratchStore(), model, retries: 0 });
+  expect(summary.errorsByBlame).toEqual({ provider: 1 });
 });
 
 test("a model that never answers is the provider's fault", async () => {

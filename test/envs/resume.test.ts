@@ -5,7 +5,7 @@ import { defineEnv } from "../../src/envs/env.ts";
 import { evaluate } from "../../src/envs/evaluate.ts";
 import { listRuns } from "../../src/store/runs.ts";
 import { openStore } from "../../src/store/store.ts";
-import { listTraces } from "../../src/store/traces.ts";
+import { listTraces, saveInfo } from "../../src/store/traces.ts";
 import { rewardOf } from "../../src/trace/graph.ts";
 import { startFakeProvider } from "../support/fake-provider.ts";
 import { scratchStore, scriptedModel } from "../support/gateway.ts";
@@ -90,7 +90,7 @@ test("a run is resumed only with the settings that it had", async () => {
 
 test("a run that is still going cannot be resumed", async () => {
   const home = scratchStore();
-  let second;
+  let second: Promise<unknown> | undefined;
   const model = await scriptedModel(async () => {
     second ??= evaluate(base, { home, model, resume: true }).catch(String);
     await second;
@@ -100,11 +100,13 @@ test("a run that is still going cannot be resumed", async () => {
   expect(await second).toMatch(/still going/);
 });
 
-test("rescoring replaces the rewards of episodes and traces, and opens no model", async () => {
+test("rescoring replaces the environment's own rewards, keeps others, and opens no model", async () => {
   const home = scratchStore();
   const { run } = await evaluate(base, { home, model: await scriptedModel(["four"]) });
+  const human = { score: 1, weight: 0 };
+  for (const { info } of listTraces(home)) saveInfo(home, { ...info, rewards: { ...info.rewards, human } });
   const stricter = { ...base, rewards: { length: ({ answer, messages }) => answer.length + messages.length } };
   const summary = await evaluate(stricter, { home, model: "no/such-model", rescore: true });
   expect(summary).toMatchObject({ run, scored: 6, reward: 6 });
-  for (const { info } of listTraces(home)) expect(info.rewards).toEqual({ length: { score: 6, weight: 1 } });
+  for (const { info } of listTraces(home)) expect(info.rewards).toEqual({ human, length: { score: 6, weight: 1 } });
 });

@@ -23,7 +23,7 @@ const ask = {
     [16, 200, 7],
   ],
 };
-let oracle;
+let oracle: ReturnType<typeof askOracle>;
 beforeAll(() => {
   oracle = askOracle("intervals.py", ask);
 });

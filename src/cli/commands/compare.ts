@@ -39,7 +39,7 @@ async function runCompare(baseline: string, candidate: string, flags: CompareFla
     });
     return [
       `${verdict}: ${metric} went from ${result.baseline.toFixed(3)} to ${result.candidate.toFixed(3)}`,
-      `  Difference ${withInterval({ mean: difference, interval })}, at 95%.`,
+      `  Difference ${withInterval({ mean: difference, interval })}, ${interval ? "at 95%" : "with no interval from one cluster"}.`,
       `  ${tasks} paired tasks in ${clusters} clusters: ${wins} up, ${losses} down, ${tasks - wins - losses} level.`,
       ...left,
     ].join("\n");

@@ -93,10 +93,7 @@ async function evaluateInView(reference: string, flags: EvalFlags): Promise<Summ
     import("../load-env.ts"),
     import("../eval-view.ts"),
   ]);
-  // Standard output is for the report alone, whatever an environment logs.
-  const { log, info, debug } = console;
-  if (flags.json) Object.assign(console, { log: console.error, info: console.error, debug: console.error });
-  const view = evalView();
+  const view = evalView(flags);
   const interrupted = new AbortController();
   let started = false;
   try {
@@ -116,7 +113,6 @@ async function evaluateInView(reference: string, flags: EvalFlags): Promise<Summ
     });
   } finally {
     view.stop();
-    Object.assign(console, { log, info, debug });
   }
 }
 
