@@ -42,9 +42,10 @@ export class ChatTemplate {
 
   constructor(source: string) {
     this.source = source;
+    resetSteps();
     this.#program = guarded({ line: 1 }, () => compileProgram(parseTemplate(source)));
     const globals = globalsAt(new Date());
-    this.variables = new Set([...this.#program.inputs].filter((name) => !globals.has(name)));
+    this.variables = new Set(this.#program.inputs.filter((name) => !globals.has(name)));
   }
 
   render(input: TemplateInput): string {
@@ -62,15 +63,15 @@ export class ChatTemplate {
     if (continued && given.add_generation_prompt) {
       throw new TemplateError("continue_final_message and add_generation_prompt cannot both be set.");
     }
-    const variables = globalsAt(new Date(now));
-    for (const [name, value] of DEFAULTS) variables.set(name, value);
-    for (const [name, value] of Object.entries(given)) {
-      const isNeeded = this.#program.inputs.has(name) || name === "messages";
-      if (isNeeded && value !== undefined) variables.set(name, importVariable(name, value, tracing));
-    }
-
-    const run: Run = { lookUp: (name) => variables.get(name), output: "", line: 1, callDepth: 0 };
+    resetSteps();
+    const run: Run = { inputs: [], output: "", line: 1, callDepth: 0 };
     return guarded(run, () => {
+      const variables = new Map([...globalsAt(new Date(now)), ...DEFAULTS]);
+      for (const [name, value] of Object.entries(given)) {
+        const isNeeded = this.#program.inputs.includes(name) || name === "messages";
+        if (isNeeded && value !== undefined) variables.set(name, importVariable(name, value, tracing));
+      }
+      for (const name of this.#program.inputs) run.inputs.push(variables.get(name));
       const field = typeof continued === "string" ? continued : "content";
       const cut = continued ? markFinalMessage(variables.get("messages"), field, this.source) : undefined;
       this.#program.execute(run);
@@ -87,9 +88,8 @@ function importVariable(name: string, value: unknown, tracing: boolean): Value {
   return importValue(value, tracing && name === "tools" && value !== null ? "tools" : undefined);
 }
 
-/** Runs `work` on a fresh budget of steps, and gives its failures the line that it had reached. */
+/** Gives the failures of `work` the line that it had reached. */
 function guarded<Result>(place: { line: number }, work: () => Result): Result {
-  resetSteps();
   try {
     return work();
   } catch (error) {

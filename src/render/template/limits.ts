@@ -9,9 +9,10 @@ export const MAX_RANGE = 100_000;
 /** Python refuses to read or print longer integers. */
 export const MAX_INTEGER_DIGITS = 4300;
 
-const MAX_TEXT_LENGTH = 2 ** 26;
-const MAX_STEPS = 20_000_000;
-const CHARACTERS_PER_STEP = 64;
+const MAX_TEXT_LENGTH = 2 ** 25;
+const MAX_STEPS = 50_000_000;
+const CHARACTERS_PER_STEP = 8;
+export const STEPS_PER_OBJECT = 6;
 
 // Rendering is synchronous, so one counter serves every template.
 let stepsLeft = MAX_STEPS;
@@ -20,7 +21,7 @@ export function resetSteps(): void {
   stepsLeft = MAX_STEPS;
 }
 
-/** Charges for work: a step is about one statement run, or one item visited. */
+/** Charges for work: a step is about one expression evaluated, or one item visited. */
 export function spend(steps: number): void {
   stepsLeft -= steps;
   if (stepsLeft < 0) fail(`rendering takes more than ${MAX_STEPS} steps`);
@@ -28,6 +29,11 @@ export function spend(steps: number): void {
 
 export function spendOnText(text: string): void {
   spend(1 + Math.floor(text.length / CHARACTERS_PER_STEP));
+}
+
+/** Charges for something that may stay in memory, so that the steps run out before the heap does. */
+export function spendOnObjects(count: number): void {
+  spend(count * STEPS_PER_OBJECT);
 }
 
 export function checkTextLength(length: number): void {

@@ -4,7 +4,6 @@ import { itemAt, itemsOf, likeString, pairsOf } from "../python/collections.ts";
 import { equals } from "../python/compare.ts";
 import { formatBraces } from "../python/format.ts";
 import { isInteger } from "../python/numbers.ts";
-import { toPlainString } from "../python/print.ts";
 import {
   type Bare,
   bare,
@@ -25,14 +24,9 @@ const LOOKUPS = { attribute: getAttribute, item: getItem };
 const TEXT_METHODS = table({
   ...Object.fromEntries(STRING_METHODS),
   format: (self, args, keywords) => likeString(self, formatBraces(self, args, keywords, LOOKUPS)),
-  format_map: define({ mapping: REQUIRED }, (self, mapping) => {
-    const keywords = new Map(
-      asDict(mapping)
-        .entries()
-        .map(([key, value]) => [toPlainString(key), value]),
-    );
-    return likeString(self, formatBraces(self, [], keywords, LOOKUPS));
-  }),
+  format_map: define({ mapping: REQUIRED }, (self, mapping) =>
+    likeString(self, formatBraces(self, [], asDict(mapping), LOOKUPS)),
+  ),
 });
 
 const DICT_METHODS = table({
@@ -94,6 +88,7 @@ export function getAttribute(wrapped: Value, name: string): Value {
 }
 
 export function getItem(wrapped: Value, wrappedKey: Value): Value {
+  if (Array.isArray(wrapped) && Number.isSafeInteger(wrappedKey)) return wrapped.at(wrappedKey as number);
   const value = bare(wrapped);
   const key = bare(wrappedKey);
   if (value === undefined) fail("cannot index an undefined value");

@@ -11,8 +11,9 @@ import { NUMBER_FILTERS } from "./number-filters.ts";
 import { type Builtin, define, REQUIRED, table } from "./signature.ts";
 import { TESTS } from "./tests.ts";
 import { TEXT_FILTERS } from "./text-filters.ts";
+import { WEB_FILTERS } from "./web-filters.ts";
 
-export type BuiltinKind = "filter" | "test";
+type BuiltinKind = "filter" | "test";
 
 export function findBuiltin(kind: BuiltinKind, name: string): Builtin | undefined {
   return (kind === "filter" ? FILTERS : ALL_TESTS).get(name);
@@ -57,6 +58,7 @@ const withDefault = define({ default_value: "", boolean: false }, (self, fallbac
 
 const FILTERS = table({
   ...TEXT_FILTERS,
+  ...WEB_FILTERS,
   ...LIST_FILTERS,
   ...NUMBER_FILTERS,
   default: withDefault,

@@ -19,7 +19,7 @@ function range(args: Value[], keywords: Keywords): Sequence {
   if (step === 0) fail("the step of a range cannot be zero");
   const length = Math.max(0, Math.ceil((stop - start) / step));
   if (length > MAX_RANGE) fail(`a range may hold at most ${MAX_RANGE} numbers`);
-  spend(length >> 3);
+  spend(length);
   const items: number[] = [];
   for (let index = 0; index < length; index++) items.push(start + index * step);
   return new Sequence("range", items, `range(${start}, ${stop}${step === 1 ? "" : `, ${step}`})`);
@@ -30,8 +30,7 @@ function dict(args: Value[], keywords: Keywords): Dict {
   const given = bare(args[0]);
   const pairs =
     given instanceof Dict ? given.entries() : itemsOf(given).map((pair) => unpack(pair, 2) as [Value, Value]);
-  spend(pairs.length);
-  return Dict.from([...pairs, ...(keywords ?? [])]);
+  return Dict.from([...pairs, ...(keywords?.entries() ?? [])]);
 }
 
 class Cycler extends Instance {

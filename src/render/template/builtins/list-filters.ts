@@ -5,7 +5,7 @@ import { compare, equals, sortBy } from "../python/compare.ts";
 import { asInteger } from "../python/numbers.ts";
 import { BINARY_OPERATORS } from "../python/operators.ts";
 import { toText } from "../python/print.ts";
-import { asString, isString, join } from "../python/text.ts";
+import { asString, asText, isString, join } from "../python/text.ts";
 import { bare, hashOf, isTruthy, Stream, typeName, type Value } from "../python/values.ts";
 import { asDict, Group, getItem } from "./access.ts";
 import { type Builtin, define, REQUIRED } from "./signature.ts";
@@ -79,7 +79,8 @@ function sum(self: Value, attribute: Value, start: Value): Value {
 }
 
 function first(self: Value): Value {
-  if (isString(self) || Array.isArray(bare(self))) return itemAt(self, 0);
+  if (isString(self)) return itemAt(asText(self), 0);
+  if (Array.isArray(bare(self))) return itemAt(self, 0);
   return iterate(self)[Symbol.iterator]().next().value;
 }
 

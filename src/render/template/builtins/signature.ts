@@ -1,5 +1,6 @@
 import { fail } from "../errors.ts";
 import { spendOnText } from "../limits.ts";
+import { asString } from "../python/text.ts";
 import { bare, type Keywords, type Value } from "../python/values.ts";
 
 /** A filter, test or method. `self` is the value that it is applied to. */
@@ -22,9 +23,9 @@ export function define(
     if (!keywords && args.length === 0 && needed === 0) return body(self, ...(defaults as Value[]));
     if (args.length > names.length) fail(`expected at most ${names.length} arguments, got ${args.length}`);
     const bound = [...args, ...defaults.slice(args.length)];
-    for (const [name, value] of keywords ?? []) {
-      const index = names.indexOf(name);
-      if (index < args.length) fail(`unexpected keyword argument '${name}'`);
+    for (const [name, value] of keywords?.entries() ?? []) {
+      const index = names.indexOf(asString(name));
+      if (index < args.length) fail(`unexpected keyword argument '${asString(name)}'`);
       bound[index] = value;
     }
     if (bound.includes(REQUIRED)) fail(`missing argument '${names[bound.indexOf(REQUIRED)]}'`);

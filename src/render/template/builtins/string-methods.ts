@@ -19,7 +19,7 @@ import { asString, asText, concat, join, Markup, plain, slice, type Text, transf
 import { bare, isTruthy, isTuple, tuple, type Value } from "../python/values.ts";
 import { type Builtin, define, optional, REQUIRED, table } from "./signature.ts";
 
-export function changeCase(change: (text: string) => string): Builtin {
+function changeCase(change: (text: string) => string): Builtin {
   return define({}, (self) => likeString(self, transform(asText(self), change)));
 }
 

@@ -1,11 +1,11 @@
 /** What may follow `is`. */
-import { isSized } from "../python/collections.ts";
+import { isIterable, isSized } from "../python/collections.ts";
 import { equals } from "../python/compare.ts";
 import { isNumeric } from "../python/numbers.ts";
 import { BINARY_OPERATORS, COMPARISONS, type Comparison } from "../python/operators.ts";
 import { toText } from "../python/print.ts";
 import { Markup } from "../python/text.ts";
-import { type Bare, bare, Dict, Instance, Sequence, Stream, typeName, type Value } from "../python/values.ts";
+import { type Bare, bare, Dict, Instance, Sequence, typeName, type Value } from "../python/values.ts";
 import { type Builtin, define, REQUIRED, table } from "./signature.ts";
 import { STRING_METHODS } from "./string-methods.ts";
 
@@ -40,7 +40,7 @@ export const TESTS = table({
   string: kind((value) => typeof value === "string"),
   mapping: kind((value) => value instanceof Dict),
   sequence: kind((value) => isSized(value) && !(value instanceof Sequence && value.kind.startsWith("dict"))),
-  iterable: kind((value) => isSized(value) || value instanceof Stream),
+  iterable: kind(isIterable),
   callable: kind((value) => value === undefined || (value instanceof Instance && value.call !== undefined)),
   escaped: define({}, (self) => self instanceof Markup),
   lower: onText("islower"),

@@ -1,25 +1,13 @@
 import { fail } from "../errors.ts";
-import { spend } from "../limits.ts";
-import { itemsOf, lengthOf, likeString, unpack } from "../python/collections.ts";
+import { lengthOf, likeString, unpack } from "../python/collections.ts";
 import { dumpJson } from "../python/dump-json.ts";
 import { formatPercent } from "../python/format.ts";
 import { asInteger } from "../python/numbers.ts";
-import { toEscapedText, toPlainString, toText } from "../python/print.ts";
+import { prettyPrint } from "../python/pretty-print.ts";
+import { toPlainString, toText } from "../python/print.ts";
 import { pad, replace, SPACES, sliceCodePoints, split, splitLines } from "../python/strings.ts";
-import {
-  asText,
-  concat,
-  escapeHtml,
-  isString,
-  join,
-  Markup,
-  plain,
-  repeat,
-  type Text,
-  transform,
-} from "../python/text.ts";
-import { bare, Dict, isTruthy, Stream, tuple, type Value } from "../python/values.ts";
-import { asDict } from "./access.ts";
+import { asText, concat, isString, join, plain, repeat, type Text, transform } from "../python/text.ts";
+import { isTruthy, tuple, type Value } from "../python/values.ts";
 import { type Builtin, define, optional, REQUIRED } from "./signature.ts";
 import { onText } from "./tests.ts";
 import { wrapLine } from "./word-wrap.ts";
@@ -68,38 +56,6 @@ function wordWrap(self: Value, width: Value, breakLongWords: Value, newline: Val
   return join(paragraphs, separator);
 }
 
-function percentEncode(value: Value, inQuery: boolean): Text {
-  return transform(toText(value), (text) => {
-    spend(text.length);
-    const encoded = encodeURIComponent(text).replace(
-      /[!'()*]/g,
-      (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`,
-    );
-    return inQuery ? encoded.replaceAll("%20", "+") : encoded.replaceAll("%2F", "/");
-  });
-}
-
-function urlEncode(self: Value): Text {
-  const value = bare(self);
-  const isPairs = Array.isArray(value) || value instanceof Stream || value instanceof Dict || value === undefined;
-  if (!isPairs) return percentEncode(self, false);
-  const pairs = value instanceof Dict ? value.entries() : itemsOf(value).map((pair) => unpack(pair, 2));
-  const fields = pairs.map(([key, item]) => join([percentEncode(key, true), percentEncode(item, true)], "="));
-  return join(fields, "&");
-}
-
-function xmlAttributes(self: Value, leadingSpace: Value): Text {
-  const attributes: Text[] = [];
-  for (const [key, value] of asDict(self).entries()) {
-    if (value === undefined || bare(value) === null) continue;
-    if (/[\t-\r />=]/.test(plain(asText(key)))) fail("invalid character in an attribute name");
-    attributes.push(join([toEscapedText(key), '="', toEscapedText(value), '"']));
-  }
-  return concat(isTruthy(leadingSpace) && attributes.length > 0 ? " " : "", join(attributes, " "));
-}
-
-const escapeFilter = define({}, (self) => new Markup(toEscapedText(self)));
-
 export const TEXT_FILTERS: Record<string, Builtin> = {
   string: define({}, toStringValue),
   tojson: define({ ensure_ascii: false, indent: null, separators: null, sort_keys: false }, toJson),
@@ -118,16 +74,11 @@ export const TEXT_FILTERS: Record<string, Builtin> = {
   ),
   format: (self, args, keywords) => {
     if (keywords && args.length > 0) fail("format cannot take positional and keyword arguments at the same time");
-    return formatPercent(toStringValue(self), keywords ? Dict.from(keywords) : tuple(args));
+    return formatPercent(toStringValue(self), keywords ?? tuple(args));
   },
   indent: define({ width: 4, first: false, blank: false }, indent),
   truncate: define({ length: 255, killwords: false, end: "...", leeway: null }, truncate),
   wordwrap: define({ width: 79, break_long_words: true, wrapstring: null, break_on_hyphens: true }, wordWrap),
   wordcount: define({}, (self) => toPlainString(self).match(/[\p{L}\p{N}_]+/gu)?.length ?? 0),
-  safe: define({}, (self) => new Markup(toText(self))),
-  escape: escapeFilter,
-  e: escapeFilter,
-  forceescape: define({}, (self) => new Markup(escapeHtml(toText(self)))),
-  urlencode: define({}, urlEncode),
-  xmlattr: define({ autospace: true }, xmlAttributes),
+  pprint: define({}, prettyPrint),
 };

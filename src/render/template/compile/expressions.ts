@@ -1,12 +1,23 @@
 import { asDict, getAttribute, getItem, isDictAttribute, methodOf } from "../builtins/access.ts";
 import { findBuiltin } from "../builtins/filters.ts";
 import { fail, TemplateError } from "../errors.ts";
+import { STEPS_PER_OBJECT } from "../limits.ts";
 import { itemsOf, sliceOf } from "../python/collections.ts";
 import { asNumeric, calculate } from "../python/numbers.ts";
 import { BINARY_OPERATORS, COMPARISONS } from "../python/operators.ts";
 import { repr } from "../python/print.ts";
-import { asString } from "../python/text.ts";
-import { bare, Dict, Instance, isTruthy, type Keywords, tuple, typeName, type Value } from "../python/values.ts";
+import { asString, asText } from "../python/text.ts";
+import {
+  bare,
+  Dict,
+  Instance,
+  isTruthy,
+  type Keywords,
+  Namespace,
+  tuple,
+  typeName,
+  type Value,
+} from "../python/values.ts";
 import type { Application, Arguments, Call, Expression } from "../syntax/tree.ts";
 import type { Evaluate, Frame } from "./frame.ts";
 import type { Scope } from "./scope.ts";
@@ -14,7 +25,7 @@ import type { Scope } from "./scope.ts";
 const NO_ARGUMENTS: Value[] = [];
 
 export function compileExpression(node: Expression, scope: Scope): Evaluate {
-  scope.weight += 0.25;
+  scope.weight++;
   switch (node.type) {
     case "constant": {
       const { value } = node;
@@ -23,6 +34,7 @@ export function compileExpression(node: Expression, scope: Scope): Evaluate {
     case "name":
       return scope.read(node.name);
     case "list":
+      scope.weight += STEPS_PER_OBJECT;
       return compileList(node.items, scope);
     case "tuple": {
       const items = compileList(node.items, scope);
@@ -120,8 +132,11 @@ function compileDefined(node: Expression, scope: Scope): Evaluate {
 function compileMember(owner: Expression, name: string, get: typeof getAttribute, scope: Scope): Evaluate {
   const object = compileExpression(owner, scope);
   const isPlainKey = !isDictAttribute(name);
+  const isPublic = !name.startsWith("_");
   return (frame) => {
     const wrapped = object(frame);
+    if (isPlainKey && wrapped instanceof Dict) return wrapped.byHash.get(name);
+    if (isPublic && wrapped instanceof Namespace) return wrapped.attributes.byHash.get(name);
     const value = bare(wrapped);
     if (isPlainKey && value instanceof Dict) return value.byHash.get(name);
     return value === undefined ? failAsUndefined(owner) : get(wrapped, name);
@@ -136,6 +151,12 @@ function compileComparison(node: Extract<Expression, { type: "compare" }>, scope
   }));
   if (links.length === 1) {
     const { holds, operand } = links[0]!;
+    const [operator, right] = node.links[0]!;
+    if ((operator === "==" || operator === "!=") && right.type === "constant" && typeof right.value === "string") {
+      const { value } = right;
+      const wanted = operator === "==";
+      return (frame) => (bare(first(frame)) === value) === wanted;
+    }
     return (frame) => holds(first(frame), operand(frame));
   }
   return (frame) => {
@@ -165,13 +186,13 @@ function compileKeywords(
   const rest = spreadNamed && compileExpression(spreadNamed, scope);
   if (listed.length === 0 && !rest) return () => undefined;
   return (frame) => {
-    const keywords = new Map<string, Value>();
+    const keywords = new Dict();
     for (const { name, value } of listed) keywords.set(name, value(frame));
     for (const [key, value] of rest ? asDict(rest(frame)).entries() : []) {
-      if (keywords.has(asString(key))) fail(`got two values for the argument '${asString(key)}'`);
-      keywords.set(asString(key), value);
+      if (keywords.has(asText(key))) fail(`got two values for the argument '${asString(key)}'`);
+      keywords.set(key, value);
     }
-    return keywords.size > 0 ? keywords : undefined;
+    return isTruthy(keywords) ? keywords : undefined;
   };
 }
 

@@ -5,8 +5,8 @@ import type { Value } from "../python/values.ts";
 
 /** One rendering of a template. */
 export interface Run {
-  /** The caller's variables and the global functions. */
-  lookUp(name: string): Value;
+  /** The caller's variables and the global functions, parallel to `Program.inputs`. */
+  readonly inputs: Value[];
   output: Text;
   /** Of the statement in progress, for errors. */
   line: number;

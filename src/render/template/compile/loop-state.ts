@@ -2,7 +2,7 @@ import { fail } from "../errors.ts";
 import { equals } from "../python/compare.ts";
 import { Callable, Instance, type Value } from "../python/values.ts";
 
-/** The `loop` variable. It reads a filtered loop no further ahead than it must, since the filter may see the body's effects. */
+/** The `loop` variable. It looks ahead no further than it must, since a loop's filter may see the body's effects. */
 export class LoopState extends Instance {
   readonly type = "LoopContext";
   index = -1;
@@ -29,7 +29,7 @@ export class LoopState extends Instance {
     return index < this.items.length;
   }
 
-  get #length(): number {
+  override size(): number {
     this.has(Number.MAX_SAFE_INTEGER);
     return this.items.length;
   }
@@ -46,11 +46,11 @@ export class LoopState extends Instance {
       case "last":
         return !this.has(index + 1);
       case "length":
-        return this.#length;
+        return this.size();
       case "revindex":
-        return this.#length - index;
+        return this.size() - index;
       case "revindex0":
-        return this.#length - index - 1;
+        return this.size() - index - 1;
       case "previtem":
         return index > 0 ? this.items[index - 1] : undefined;
       case "nextitem":

@@ -2,7 +2,7 @@ import { spend } from "../limits.ts";
 import { itemsOf, iterate } from "../python/collections.ts";
 import { concat, type Text } from "../python/text.ts";
 import { isTruthy, Stream, type Value } from "../python/values.ts";
-import type { Expression, ForLoop, Statement, Target } from "../syntax/tree.ts";
+import type { Expression, ForLoop, Statement } from "../syntax/tree.ts";
 import { compileExpression } from "./expressions.ts";
 import { callForOutput, type Execute, type Frame, type Jump, newFrame } from "./frame.ts";
 import { LoopState } from "./loop-state.ts";
@@ -33,23 +33,20 @@ export function compileFor(node: ForLoop, scope: Scope, compileBlock: CompileBlo
 }
 
 function compileLoop(node: ForLoop, outer: Scope, compileBlock: CompileBlock): RunLoop {
-  const select = node.condition ? compileSelection(node.target, node.condition, new Scope(outer)) : everyItem;
+  const select = node.condition ? compileSelection(node, node.condition, new Scope(outer)) : everyItem;
   const scope = new Scope(outer);
   scope.inLoop = true;
   const loopSlot = scope.declare("loop").slot;
   const assign = compileTarget(node.target, scope, "declare");
   const body = scope.close(compileBlock(node.body, scope));
-  const steps = Math.ceil(scope.weight);
   const elseScope = new Scope(outer);
   const otherwise = elseScope.close(compileBlock(node.otherwise, elseScope));
-  outer.weight += elseScope.weight;
 
   return (frame, iterable, depth, recurse) => {
     const loop = new LoopState(select(frame, iterable), depth, recurse);
     // Jinja runs `else` unless some pass reached the end of the body, so a `break` or `continue` does not count.
     let hasFinishedPass = false;
     while (loop.has(loop.index + 1)) {
-      spend(steps);
       frame.slots[loopSlot] = loop;
       assign(frame, loop.items[++loop.index]);
       const jump = body(frame);
@@ -64,13 +61,14 @@ function everyItem(_: Frame, iterable: Value): Value[] | Iterator<Value> {
   return iterable instanceof Stream ? iterable.iterator : itemsOf(iterable);
 }
 
-function compileSelection(target: Target, condition: Expression, scope: Scope): typeof everyItem {
+function compileSelection({ target, line }: ForLoop, condition: Expression, scope: Scope): typeof everyItem {
   const assign = compileTarget(target, scope, "declare");
   const test = scope.close(compileExpression(condition, scope));
-  const steps = Math.ceil(scope.weight);
+  const steps = scope.weight;
   return function* (frame, iterable) {
     for (const item of iterate(iterable)) {
       spend(steps);
+      frame.run.line = line;
       assign(frame, item);
       if (isTruthy(test(frame))) yield item;
     }

@@ -1,6 +1,7 @@
 import { fail } from "../errors.ts";
 import { spend } from "../limits.ts";
-import { Callable, Dict, type Keywords, tuple, type Value } from "../python/values.ts";
+import { asString } from "../python/text.ts";
+import { Callable, Dict, isTruthy, type Keywords, tuple, type Value } from "../python/values.ts";
 import type { MacroDefinition } from "../syntax/tree.ts";
 import { compileExpression } from "./expressions.ts";
 import { callForOutput, type Evaluate, type Frame, newFrame } from "./frame.ts";
@@ -30,18 +31,18 @@ function compileInvocation(macro: MacroDefinition, scope: Scope, compileBlock: C
     slot: slots[index]!,
     fallback: fallback && compileExpression(fallback, scope),
   }));
-  // Defaults may read the scope's variables, so those are set up apart from the body.
   const body = compileBlock(macro.body, scope);
+  // Defaults may read the scope's variables, so those are set up before them and not with the body.
   const enter = scope.close<Evaluate>(() => undefined);
-  const steps = Math.ceil(scope.weight);
+  const steps = scope.weight;
 
   function bindExtras(frame: Frame, args: Value[], unused: Keywords): void {
     if (caller.isRead) {
       frame.slots[caller.slot] = unused?.get("caller");
-      unused?.delete("caller");
+      unused?.byHash.delete("caller");
     }
-    if (kwargs.isRead) frame.slots[kwargs.slot] = Dict.from(unused ?? []);
-    else if (unused?.size) fail(`macro '${macro.name}' takes no keyword argument '${[...unused.keys()][0]}'`);
+    if (kwargs.isRead) frame.slots[kwargs.slot] = unused ?? new Dict();
+    else if (isTruthy(unused)) fail(`macro '${macro.name}' takes no argument '${asString(unused?.keys()[0])}'`);
     if (varargs.isRead) frame.slots[varargs.slot] = tuple(args.slice(parameters.length));
     else if (args.length > parameters.length)
       fail(`macro '${macro.name}' takes at most ${parameters.length} arguments`);
@@ -50,12 +51,12 @@ function compileInvocation(macro: MacroDefinition, scope: Scope, compileBlock: C
   return (outer, args, keywords) => {
     spend(steps);
     const frame = newFrame(outer.run, scope.layout.size, outer);
-    const unused = keywords && new Map(keywords);
+    const unused = keywords && Dict.from(keywords.entries());
     const omitted: typeof parameters = [];
     for (let index = 0; index < parameters.length; index++) {
       const parameter = parameters[index]!;
       if (index < args.length) frame.slots[parameter.slot] = args[index];
-      else if (unused?.delete(parameter.name)) frame.slots[parameter.slot] = keywords?.get(parameter.name);
+      else if (unused?.byHash.delete(parameter.name)) frame.slots[parameter.slot] = keywords?.get(parameter.name);
       else omitted.push(parameter);
     }
     bindExtras(frame, args, unused);

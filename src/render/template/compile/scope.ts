@@ -12,7 +12,7 @@ interface Layout {
   readonly depth: number;
 }
 
-export interface Variable {
+interface Variable {
   readonly slot: number;
   readonly depth: number;
   isRead: boolean;
@@ -21,21 +21,21 @@ export interface Variable {
 export class Scope {
   readonly layout: Layout;
   /** The names that are looked up in the caller's variables, over the whole template. */
-  readonly inputs: Set<string>;
+  readonly inputs: string[];
   /** Whether `break` and `continue` have a loop to act on. */
   inLoop: boolean;
   /** Whether the code being compiled is under an `if` of this scope. */
   isConditional = false;
-  /** Expressions and statements compiled so far: what one pass through the scope costs, in steps. */
+  /** The expressions compiled so far in the current block: what running that block costs, in steps. */
   weight = 1;
   readonly #outer: Scope | undefined;
   readonly #variables = new Map<string, Variable>();
-  readonly #initial: { slot: number; value: Evaluate }[] = [];
+  readonly #initial: { variable: Variable; compile: () => Evaluate }[] = [];
   readonly #postponed: (() => void)[] = [];
 
   constructor(outer?: Scope, hasOwnFrame = false) {
     this.#outer = outer;
-    this.inputs = outer?.inputs ?? new Set();
+    this.inputs = outer?.inputs ?? [];
     this.inLoop = !hasOwnFrame && (outer?.inLoop ?? false);
     this.layout = outer && !hasOwnFrame ? outer.layout : { size: 0, depth: (outer?.layout.depth ?? 0) + 1 };
   }
@@ -48,7 +48,7 @@ export class Scope {
   }
 
   read(name: string): Evaluate {
-    return this.#reader(this.#find(name) ?? this.#define(name, this.#input(name)));
+    return this.#reader(this.#find(name) ?? this.#define(name, () => this.#input(name)));
   }
 
   /** The variable that an assignment in this scope writes to. */
@@ -56,8 +56,9 @@ export class Scope {
     const own = this.#variables.get(name);
     if (own) return own;
     const outer = this.#find(name);
-    if (outer) return this.#define(name, this.#reader(outer));
-    return this.#define(name, this.isConditional ? this.#input(name) : () => undefined);
+    const { isConditional } = this;
+    if (outer) return this.#define(name, () => this.#reader(outer));
+    return this.#define(name, () => (isConditional ? this.#input(name) : () => undefined));
   }
 
   conditionally<Result>(compile: () => Result): Result {
@@ -80,7 +81,8 @@ export class Scope {
   /** Completes the scope. Returns `body`, preceded by setting up the scope's variables. */
   close<Body extends Execute | Evaluate>(body: Body): Body {
     for (const compile of this.#postponed) compile();
-    const initial = this.#initial;
+    const needed = this.#initial.filter(({ variable }) => variable.isRead);
+    const initial = needed.map(({ variable, compile }) => ({ slot: variable.slot, value: compile() }));
     if (initial.length === 0) return body;
     return ((frame: Frame) => {
       for (const { slot, value } of initial) frame.slots[slot] = value(frame);
@@ -92,15 +94,17 @@ export class Scope {
     return this.#variables.get(name) ?? (this.#outer ? this.#outer.#find(name) : undefined);
   }
 
-  #define(name: string, value: Evaluate): Variable {
+  /** `compile` gives the starting value. It runs only if something reads the variable. */
+  #define(name: string, compile: () => Evaluate): Variable {
     const variable = this.declare(name);
-    this.#initial.push({ slot: variable.slot, value });
+    this.#initial.push({ variable, compile });
     return variable;
   }
 
   #input(name: string): Evaluate {
-    this.inputs.add(name);
-    return (frame) => frame.run.lookUp(name);
+    if (!this.inputs.includes(name)) this.inputs.push(name);
+    const index = this.inputs.indexOf(name);
+    return (frame) => frame.run.inputs[index];
   }
 
   #reader(variable: Variable): Evaluate {
@@ -108,6 +112,7 @@ export class Scope {
     const { slot } = variable;
     const hops = this.layout.depth - variable.depth;
     if (hops === 0) return (frame) => frame.slots[slot];
+    if (hops === 1) return (frame) => frame.outer!.slots[slot];
     return (frame) => {
       let owner = frame;
       for (let hop = 0; hop < hops; hop++) owner = owner.outer!;

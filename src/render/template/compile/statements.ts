@@ -1,5 +1,6 @@
 /** Turns a template's tree into closures, once, so that rendering does no dispatch on node types. */
 import { TemplateError } from "../errors.ts";
+import { spend } from "../limits.ts";
 import { toText } from "../python/print.ts";
 import { asText, concat } from "../python/text.ts";
 import { isTruthy, type Value } from "../python/values.ts";
@@ -12,8 +13,8 @@ import { Scope } from "./scope.ts";
 import { compileTarget } from "./targets.ts";
 
 export interface Program {
-  /** The names that it may look up, the global functions among them. */
-  inputs: Set<string>;
+  /** The names that it may look up, the global functions among them, in the order of `Run.inputs`. */
+  inputs: string[];
   execute(run: Run): void;
 }
 
@@ -26,11 +27,17 @@ export function compileProgram(statements: Statement[]): Program {
 }
 
 function compileBlock(statements: Statement[], scope: Scope): Execute {
-  const steps = statements.map((statement) => compileStatement(statement, scope));
-  if (steps.length === 1) return steps[0]!;
+  const outerWeight = scope.weight;
+  scope.weight = 1;
+  const compiled = statements.map((statement) => compileStatement(statement, scope));
+  const lines = statements.map(({ line }) => line);
+  const { weight } = scope;
+  scope.weight = outerWeight;
   return (frame) => {
-    for (let index = 0; index < steps.length; index++) {
-      const jump = steps[index]!(frame);
+    spend(weight);
+    for (let index = 0; index < compiled.length; index++) {
+      frame.run.line = lines[index]!;
+      const jump = compiled[index]!(frame);
       if (jump !== undefined) return jump;
     }
     return undefined;
@@ -38,61 +45,55 @@ function compileBlock(statements: Statement[], scope: Scope): Execute {
 }
 
 function compileStatement(node: Statement, scope: Scope): Execute {
-  const { line } = node;
   switch (node.type) {
-    case "output":
-      return assignment(line, compileExpression(node.value, scope), write);
+    case "output": {
+      const evaluate = compileExpression(node.value, scope);
+      return (frame) => write(frame, evaluate(frame));
+    }
     case "set":
-      return assignment(line, compileExpression(node.value, scope), compileTarget(node.target, scope, "write"));
+      if (scope.inLoop && node.target.type === "name" && node.target.name === "loop") {
+        throw new TemplateError("cannot assign to 'loop' inside a loop", node.line);
+      }
+      return assignment(compileExpression(node.value, scope), compileTarget(node.target, scope, "write"));
     case "macro": {
       const assign = compileTarget({ type: "name", name: node.macro.name }, scope, "write");
-      return assignment(line, compileMacro(node.macro, scope, compileBlock), assign);
+      return assignment(compileMacro(node.macro, scope, compileBlock), assign);
     }
     case "call":
-      return assignment(line, compileCall(node.call, scope, compileMacro(node.caller, scope, compileBlock)), write);
+      return assignment(compileCall(node.call, scope, compileMacro(node.caller, scope, compileBlock)), write);
     case "if":
       return scope.conditionally(() => compileIf(node, scope));
     case "for":
-      return atLine(line, compileFor(node, scope, compileBlock));
+      return compileFor(node, scope, compileBlock);
     case "capture":
       return compileCapture(node, scope);
     case "with":
-      return atLine(line, compileWith(node, scope));
+      return compileWith(node, scope);
     case "break":
     case "continue": {
       const jump = node.type;
-      if (!scope.inLoop) throw new TemplateError(`'${jump}' is outside a loop`, line);
+      if (!scope.inLoop) throw new TemplateError(`'${jump}' is outside a loop`, node.line);
       return () => jump;
     }
   }
 }
 
-function write({ run }: Frame, value: Value): void {
+function write({ run }: Frame, value: Value): undefined {
   run.output = concat(run.output, toText(value));
 }
 
-function assignment(line: number, evaluate: Evaluate, assign: Assign): Execute {
+function assignment(evaluate: Evaluate, assign: Assign): Execute {
   return (frame) => {
-    frame.run.line = line;
     assign(frame, evaluate(frame));
     return undefined;
   };
 }
 
-function atLine(line: number, execute: Execute): Execute {
-  return (frame) => {
-    frame.run.line = line;
-    return execute(frame);
-  };
-}
-
 function compileIf(node: StatementOf<"if">, scope: Scope): Execute {
-  const { line } = node;
   const test = compileExpression(node.test, scope);
   const body = compileBlock(node.body, scope);
   const otherwise = node.otherwise.length > 0 ? compileBlock(node.otherwise, scope) : undefined;
   return (frame) => {
-    frame.run.line = line;
     return isTruthy(test(frame)) ? body(frame) : otherwise?.(frame);
   };
 }

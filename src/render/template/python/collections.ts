@@ -4,10 +4,14 @@ import { spend } from "../limits.ts";
 import { asInteger } from "./numbers.ts";
 import { charactersOf, countCodePoints, sliceCodePoints } from "./strings.ts";
 import { asText, join, Markup, type Text } from "./text.ts";
-import { type Bare, bare, Dict, Sequence, Stream, tuple, typeName, type Value } from "./values.ts";
+import { type Bare, bare, Dict, Instance, Sequence, Stream, tuple, typeName, type Value } from "./values.ts";
 
 export function isSized(value: Bare): boolean {
   return value === undefined || typeof value === "string" || value instanceof Dict || listedItems(value) !== undefined;
+}
+
+export function isIterable(value: Bare): boolean {
+  return isSized(value) || value instanceof Stream;
 }
 
 function listedItems(value: Bare): Value[] | undefined {
@@ -42,6 +46,7 @@ export function lengthOf(wrapped: Value): number {
   if (value === undefined) return 0;
   if (typeof value === "string") return countCodePoints(value);
   if (value instanceof Dict) return value.byHash.size;
+  if (value instanceof Instance && value.size) return value.size();
   return listedItems(value)?.length ?? fail(`object of type '${typeName(value)}' has no len()`);
 }
 
@@ -51,7 +56,6 @@ export function unpack(value: Value, count: number): Value[] {
 }
 
 export function pairsOf(dict: Dict): Sequence[] {
-  spend(dict.byHash.size);
   return dict.entries().map(tuple);
 }
 

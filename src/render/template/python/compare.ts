@@ -1,10 +1,10 @@
 import { fail } from "../errors.ts";
 import { spend, spendOnText } from "../limits.ts";
-import { iterate } from "./collections.ts";
+import { itemsOf, iterate } from "./collections.ts";
 import { isNumeric, type Numeric } from "./numbers.ts";
 import { compareStrings } from "./strings.ts";
 import { asString } from "./text.ts";
-import { bare, Dict, isTuple, Sequence, typeName, type Value } from "./values.ts";
+import { bare, Dict, hashOf, isTuple, Sequence, typeName, type Value } from "./values.ts";
 
 export function equals(wrappedLeft: Value, wrappedRight: Value): boolean {
   const left = bare(wrappedLeft);
@@ -71,6 +71,9 @@ export function contains(wrapped: Value, item: Value): boolean {
   if (typeof container === "string") {
     spendOnText(container);
     return container.includes(asString(item));
+  }
+  if (container instanceof Sequence && container.kind === "dict_keys") {
+    return itemsOf(container).map(hashOf).includes(hashOf(item));
   }
   for (const candidate of iterate(container)) if (equals(candidate, item)) return true;
   return false;

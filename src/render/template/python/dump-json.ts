@@ -6,7 +6,7 @@ import { floatRepr, isInteger, isNumeric } from "./numbers.ts";
 import { asText, blur, concat, isString, join, plain, type Text, transform } from "./text.ts";
 import { type Bare, bare, Dict, isTuple, Sourced, typeName, type Value } from "./values.ts";
 
-export interface JsonStyle {
+interface JsonStyle {
   asciiOnly: boolean;
   sortKeys: boolean;
   /** Absent for a single line. */

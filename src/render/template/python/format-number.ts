@@ -2,7 +2,7 @@
 import { fail } from "../errors.ts";
 import { floatRepr, isInteger, isNegative, type Numeric, scaleAndRound, toBigInt } from "./numbers.ts";
 
-export interface NumberFormat {
+interface NumberFormat {
   /** The presentation type, such as `d` or `f`; empty for the default. */
   type: string;
   precision: number | undefined;

@@ -1,6 +1,7 @@
 /** `%` and `str.format`. The pattern and each field keep their own origin. */
 import { fail } from "../errors.ts";
 import { checkTextLength, spend } from "../limits.ts";
+import { indexedItems } from "./collections.ts";
 import { formatNumber } from "./format-number.ts";
 import { asInteger, asNumeric, integer, isInteger, isNumeric, toBigInt } from "./numbers.ts";
 import { asciiRepr, repr, toEscapedText, toText } from "./print.ts";
@@ -57,7 +58,7 @@ export function formatPercent(pattern: Value, operand: Value): Value {
     const text = percentField(pattern instanceof Markup ? escapeIfText(value) : value, type!, flags!, places, zeroFill);
     return pad(text, Math.abs(size), " ", toLeft ? "<" : ">");
   });
-  const isMapping = given === undefined || given instanceof Dict || Array.isArray(given);
+  const isMapping = given === undefined || given instanceof Dict || (indexedItems(given) && !isTuple(given));
   if (used < values.length && !isMapping) fail("not all arguments converted during string formatting");
   return pattern instanceof Markup ? new Markup(result) : result;
 }
@@ -81,7 +82,7 @@ function percentField(
 }
 
 /** How `{0.name}` and `{0[key]}` reach into an argument. */
-export interface Lookups {
+interface Lookups {
   attribute(value: Value, name: string): Value;
   item(value: Value, key: Value): Value;
 }

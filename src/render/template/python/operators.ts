@@ -1,5 +1,5 @@
 import { fail } from "../errors.ts";
-import { spend } from "../limits.ts";
+import { spendOnObjects } from "../limits.ts";
 import { itemsOf, likeString } from "./collections.ts";
 import { compare, contains, equals } from "./compare.ts";
 import { formatPercent } from "./format.ts";
@@ -32,12 +32,12 @@ function add(left: Value, right: Value): Value {
 function multiply(left: Value, right: Value): Value {
   const [repeated, times] = isInteger(bare(left)) ? [right, bare(left)] : [left, bare(right)];
   const value = bare(repeated);
-  if (!isInteger(times)) return arithmetic("*", left, right);
+  if (!isInteger(times) || typeof times === "bigint") return arithmetic("*", left, right);
   if (typeof value === "string") return likeString(repeated, repeat(asText(repeated), Number(times)));
   if (!Array.isArray(value) && !isTuple(value)) return arithmetic("*", left, right);
   const once = itemsOf(value);
   const length = Math.max(0, once.length * Number(times));
-  spend(length);
+  spendOnObjects(length);
   const items = Array.from({ length }, (_, index) => once[index % once.length]);
   return Array.isArray(value) ? items : tuple(items);
 }

@@ -1,6 +1,6 @@
 /** Python's string algorithms: they count code points, and have their own idea of a space. */
 import { fail } from "../errors.ts";
-import { spend, spendOnText } from "../limits.ts";
+import { spendOnObjects, spendOnText } from "../limits.ts";
 import { blur, concat, join, plain, repeat, slice, type Text } from "./text.ts";
 
 /** The inside of a character class. Unlike JavaScript's `\s`, it has U+001C to U+001F and U+0085, and lacks U+FEFF. */
@@ -11,7 +11,7 @@ const LINE_ENDS = "\\n-\\r\\x1c-\\x1e\\x85\\u2028\\u2029";
 const LINE_BREAKS = new RegExp(`\\r\\n|[${LINE_ENDS}]`, "g");
 const SURROGATE = /[\ud800-\udfff]/;
 
-export function hasSurrogates(text: string): boolean {
+function hasSurrogates(text: string): boolean {
   spendOnText(text);
   return SURROGATE.test(text);
 }
@@ -43,7 +43,7 @@ function skipCodePoints(text: string, from: number, count: number): number {
 
 export function charactersOf(text: Text): Text[] {
   const value = plain(text);
-  spend(value.length);
+  spendOnObjects(value.length);
   let offset = 0;
   return Array.from(value, ({ length }) => {
     offset += length;
@@ -57,7 +57,10 @@ function isSpace(character: string): boolean {
 
 export function strip(text: Text, sides: "left" | "right" | "both", characters?: string): Text {
   const value = plain(text);
-  const goes = characters === undefined ? isSpace : (character: string) => characters.includes(character);
+  function goes(character: string): boolean {
+    spendOnText(characters ?? "");
+    return characters === undefined ? isSpace(character) : characters.includes(character);
+  }
   let start = 0;
   let end = value.length;
   while (sides !== "right" && start < end) {
@@ -70,7 +73,6 @@ export function strip(text: Text, sides: "left" | "right" | "both", characters?:
     if (!goes(value.slice(end - width, end))) break;
     end -= width;
   }
-  spend(value.length - (end - start));
   return slice(text, start, end);
 }
 
@@ -79,7 +81,7 @@ export function occurrences(text: string, part: string, limit: number, fromRight
   const found: number[] = [];
   let offset = fromRight ? text.lastIndexOf(part) : text.indexOf(part);
   while (offset >= 0 && found.length !== limit) {
-    spend(1);
+    spendOnObjects(1);
     found.push(offset);
     if (part === "") offset = offset < text.length ? offset + widthAt(text, offset) : -1;
     else if (fromRight) offset = offset < part.length ? -1 : text.lastIndexOf(part, offset - part.length);
@@ -104,8 +106,10 @@ export function split(text: Text, separator: string | undefined, limit: number, 
 }
 
 function splitOnSpaces(text: Text, limit: number, fromRight: boolean): Text[] {
-  const words = Array.from(plain(text).matchAll(WORDS), ({ index, 0: word }) => [index, index + word.length] as const);
-  spend(words.length);
+  const words = Array.from(plain(text).matchAll(WORDS), ({ index, 0: word }) => {
+    spendOnObjects(2);
+    return [index, index + word.length] as const;
+  });
   const parts = words.map(([start, end]) => slice(text, start, end));
   if (limit < 0 || limit >= words.length) return parts;
   if (!fromRight) return [...parts.slice(0, limit), slice(text, words[limit]![0])];
@@ -117,7 +121,7 @@ export function splitLines(text: Text, keepEnds = false): Text[] {
   const lines: Text[] = [];
   let start = 0;
   for (const { index, 0: lineBreak } of plain(text).matchAll(LINE_BREAKS)) {
-    spend(1);
+    spendOnObjects(1);
     lines.push(slice(text, start, keepEnds ? index + lineBreak.length : index));
     start = index + lineBreak.length;
   }

@@ -1,6 +1,6 @@
 /** Strings that remember which stretches are data. While no operand is wrapped, each operation is the plain one. */
 import { fail } from "../errors.ts";
-import { checkTextLength, spend } from "../limits.ts";
+import { checkTextLength, spend, spendOnObjects, spendOnText } from "../limits.ts";
 import { bare, type Source, Sourced, typeName, type Value, Wrapped } from "./values.ts";
 
 /** A stretch of text that came from `messages[source]` or from `tools`, in UTF-16 offsets. */
@@ -52,10 +52,13 @@ export function asText(value: Value): Text {
 }
 
 export function asString(value: Value): string {
-  return plain(asText(value));
+  const text = plain(asText(value));
+  spendOnText(text);
+  return text;
 }
 
 export function concat(left: Text, right: Text): Text {
+  spendOnObjects(1);
   if (typeof left === "string" && typeof right === "string") {
     checkTextLength(left.length + right.length);
     return left + right;
@@ -78,7 +81,7 @@ export function repeat(text: Text, count: number): Text {
   if (count <= 0 || plain(text) === "") return "";
   checkTextLength(plain(text).length * count);
   if (!(text instanceof Mixed)) return blur(plain(text).repeat(count), text);
-  spend(count);
+  spendOnObjects(count);
   return join(new Array<Text>(count).fill(text));
 }
 
@@ -95,12 +98,13 @@ function collectSpans(text: Mixed): Span[] {
   const pending = [text.right, text.left];
   let offset = 0;
   function add(start: number, end: number, source: Source): void {
-    spend(1);
+    spendOnObjects(1);
     const last = spans[spans.length - 1];
     if (last?.end === start && last.source === source) last.end = end;
     else spans.push({ start, end, source });
   }
   for (let part = pending.pop(); part !== undefined; part = pending.pop()) {
+    spend(1);
     if (part instanceof Mixed) {
       if (!part.spans) {
         pending.push(part.right, part.left);
@@ -130,7 +134,7 @@ export function slice(text: Text, start: number, end: number = plain(text).lengt
       source: span.source,
     });
   }
-  spend(kept.length);
+  spendOnObjects(kept.length);
   return kept.length === 0 ? value : new Mixed(value, "", "", kept);
 }
 
@@ -166,7 +170,10 @@ export function transform(text: Text, change: (text: string) => string): Text {
     offset = end;
   }
   pieces = concat(pieces, change(text.value.slice(offset)));
-  return plain(pieces) === whole ? pieces : blur(whole, text);
+  if (plain(pieces) === whole) return pieces;
+  const differsOnlyInCase =
+    plain(pieces).length === whole.length && plain(pieces).toLowerCase() === whole.toLowerCase();
+  return differsOnlyInCase ? new Mixed(whole, "", "", spansOf(pieces)) : blur(whole, text);
 }
 
 const HTML_ESCAPES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", "'": "&#39;", '"': "&#34;" };

@@ -6,11 +6,13 @@
  * builds text from a bare string loses its origin.
  */
 import { fail } from "../errors.ts";
+import { spend, spendOnObjects, spendOnText } from "../limits.ts";
 
 export type Bare =
   undefined | null | boolean | number | bigint | string | WholeFloat | Value[] | Sequence | Stream | Dict | Instance;
 export type Value = Bare | Wrapped;
-export type Keywords = Map<string, Value> | undefined;
+/** Keyword arguments. A dict, since `**` can make data into their names. */
+export type Keywords = Dict | undefined;
 
 /** The index of a message, or the tools. */
 export type Source = number | "tools";
@@ -62,6 +64,7 @@ export class Sequence {
   readonly spelling: string | undefined;
 
   constructor(kind: Sequence["kind"], items: Value[], spelling?: string) {
+    spendOnObjects(1);
     this.kind = kind;
     this.items = items;
     this.spelling = spelling;
@@ -81,6 +84,7 @@ export class Stream {
   readonly iterator: Iterator<Value>;
 
   constructor(iterator: Iterator<Value>) {
+    spendOnObjects(8);
     this.iterator = iterator;
   }
 
@@ -94,6 +98,7 @@ export class Stream {
 export abstract class Instance {
   abstract readonly type: string;
   abstract attribute(name: string): Value;
+  size?(): number;
   call?(args: Value[], keywords: Keywords): Value;
 }
 
@@ -104,6 +109,7 @@ export class Callable extends Instance {
 
   constructor(call: Callable["call"], attributes?: Map<string, Value>) {
     super();
+    spendOnObjects(2);
     this.call = call;
     this.#attributes = attributes;
   }
@@ -135,6 +141,7 @@ export class Dict {
   readonly #keySource: Source | undefined;
 
   constructor(keySource?: Source) {
+    spendOnObjects(4);
     this.#keySource = keySource;
   }
 
@@ -171,6 +178,7 @@ export class Dict {
   }
 
   entries(): [Value, Value][] {
+    spend(this.byHash.size);
     const values = this.byHash.values();
     return this.keys().map((key) => [key, values.next().value]);
   }
@@ -179,14 +187,21 @@ export class Dict {
 /** What equal keys share, as `1`, `1.0` and `True` do. */
 export function hashOf(key: Value): unknown {
   const value = bare(key);
-  if (typeof value === "string") return value;
+  if (typeof value === "string") spendOnText(value);
   if (typeof value === "boolean" || value instanceof WholeFloat) return Number(value);
-  if (isTuple(value)) return `\0(${value.items.map(hashOf).map((hash) => `\0${typeof hash} ${hash}`)}\0)`;
+  if (isTuple(value)) return hashOfTuple(value.items);
   if (!isHashable(value)) fail(`unhashable type: '${typeName(value)}'`);
   return value;
 }
 
+function hashOfTuple(items: Value[]): string {
+  const hash = `\0(${items.map(hashOf).map((inner) => `\0${typeof inner} ${inner}`)}\0)`;
+  spend(hash.length);
+  return hash;
+}
+
 export function isHashable(value: Bare): boolean {
+  if (value instanceof Sequence) return !value.kind.startsWith("dict");
   return !(Array.isArray(value) || value instanceof Dict);
 }
 

@@ -23,6 +23,7 @@ const RAW_END = new RegExp(`\\{%([-+]?)${SPACE}*endraw${SPACE}*${closing("%")}`,
 const COMMENT_END = new RegExp(closing("#"), "g");
 const BLOCK_END = new RegExp(closing("%"), "y");
 const OUTPUT_END = new RegExp(`-\\}\\}${SPACE}*|\\}\\}`, "y");
+const REST = /.*/sy;
 const WHITESPACE = new RegExp(`${SPACE}+`, "y");
 const FLOAT = new RegExp(`(?<!\\.)${DIGITS}(?:(?:\\.${DIGITS})?e[-+]?${DIGITS}|\\.${DIGITS})`, "iy");
 const INTEGER = /0b(?:_?[01])+|0o(?:_?[0-7])+|0x(?:_?[\da-f])+|[1-9](?:_?\d)*|0(?:_?0)*/iy;
@@ -63,7 +64,8 @@ class Lexer {
         this.#readDataBefore(end, end[1]!, true);
       } else this.#readTag("{%", BLOCK_END, "%}");
     }
-    if (this.#offset < this.#source.length) this.#push("data", this.#source.slice(this.#offset));
+    const rest = this.#take(REST);
+    if (rest) this.#push("data", rest);
     this.#push("end", "the end of the template");
     return this.#tokens;
   }

@@ -89,6 +89,7 @@ function parseIf(cursor: Cursor): StatementBody {
 }
 
 function parseFor(cursor: Cursor): StatementBody {
+  const { line } = cursor.current;
   const target = parseTarget(cursor, false);
   cursor.expect("in");
   const iterable = parseTuple(cursor, parseOr);
@@ -96,7 +97,7 @@ function parseFor(cursor: Cursor): StatementBody {
   const recursive = cursor.accept("recursive") !== undefined;
   const body = parseBody(cursor, "else", "endfor");
   const otherwise = cursor.next().text === "else" ? parseBodyThrough(cursor, "endfor") : [];
-  return { type: "for", target, iterable, condition, recursive, body, otherwise };
+  return { type: "for", line, target, iterable, condition, recursive, body, otherwise };
 }
 
 function parseWith(cursor: Cursor): StatementBody {

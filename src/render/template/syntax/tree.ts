@@ -54,6 +54,7 @@ export interface MacroDefinition {
 
 export interface ForLoop {
   type: "for";
+  line: number;
   target: Target;
   iterable: Expression;
   condition: Expression | undefined;
