@@ -31,6 +31,7 @@ interface Setting {
   /** transformers saves it again, in shards of this type and with its own spelling of the config. */
   dtype?: string;
   lora: object;
+  activationBytes?: number;
 }
 
 const SETTINGS: Record<string, Setting> = {
@@ -44,7 +45,11 @@ const SETTINGS: Record<string, Setting> = {
     lora: { r: 3, lora_alpha: 5, use_rslora: true, target_modules: ["q_proj", "down_proj"] },
   },
   "Qwen2 in fp16 shards": { tiny: { architecture: "qwen2" }, dtype: "float16", lora: everyProjection },
-  "Qwen3, untied": { tiny: { architecture: "qwen3", tied: false }, lora: everyProjection },
+  "Qwen3, untied, with no memory to save activations in": {
+    tiny: { architecture: "qwen3", tied: false },
+    activationBytes: 0,
+    lora: everyProjection,
+  },
   "Qwen3 with LoRA on one layer": {
     tiny: { architecture: "qwen3", layers: 3 },
     lora: { ...everyProjection, layers_to_transform: [1] },
@@ -79,7 +84,7 @@ function forOracle(queries: Query[]) {
   }));
 }
 
-async function prepare([name, { tiny, dtype, lora }]: [string, Setting], index: number) {
+async function prepare([name, { tiny, dtype, lora, activationBytes }]: [string, Setting], index: number) {
   const folder = join(root, String(index));
   const source = tiny
     ? writeTinyModel(join(folder, "source"), tiny)
@@ -88,11 +93,22 @@ async function prepare([name, { tiny, dtype, lora }]: [string, Setting], index: 
   const queries = treeOfQueries(tiny ? 40 : 4);
   const model = dtype ? join(folder, "resaved") : source;
   const resave = dtype && { from: source, dtype };
-  return { name, folder, model, resave, lora, queries, adam, spread: tiny ? 0.1 : 0.02, steps: tiny ? 3 : 1 };
+  return {
+    name,
+    folder,
+    model,
+    resave,
+    lora,
+    activationBytes,
+    queries,
+    adam,
+    spread: tiny ? 0.1 : 0.02,
+    steps: tiny ? 3 : 1,
+  };
 }
 
-async function runOurs({ folder, model, queries, steps }: Awaited<ReturnType<typeof prepare>>) {
-  const { sampler, learner } = await openEmbedded(model, { threads: 1 });
+async function runOurs({ folder, model, activationBytes, queries, steps }: Awaited<ReturnType<typeof prepare>>) {
+  const { sampler, learner } = await openEmbedded(model, { threads: 1, activationBytes });
   const start = versionAt(join(folder, "start"));
   const loss = (logprobs: Float32Array[]) => gradientsFor(logprobs.map(({ length }) => length));
   const [probe, draft] = [await learner.open(start), await learner.open(start)];

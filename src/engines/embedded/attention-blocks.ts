@@ -2,7 +2,7 @@
 // Neighbouring rows attend as a block, over the slots that any of them sees.
 import type { Architecture } from "./architecture.ts";
 import type { Feeds } from "./graph/runtime.ts";
-import type { Allocate, Span, Tensor } from "./tensor.ts";
+import type { Allocate, Span, Tensors } from "./tensor.ts";
 
 export const NO_PARENT = -1;
 
@@ -13,10 +13,10 @@ export interface AttentionBlock extends Span {
   visible: Span[][];
 }
 
-const MOST_ROWS = Number(process.env.BR ?? 128);
+const MOST_ROWS = 128;
 /** Rough costs, in units of one row attending to one column. */
 const COST_OF_COLUMN = 5;
-const COST_OF_BLOCK = Number(process.env.CB ?? 1500);
+const COST_OF_BLOCK = 1000;
 
 export function planAttention(rows: ArrayLike<number>, parents: ArrayLike<number>): AttentionBlock[] {
   const blocks: AttentionBlock[] = [];
@@ -75,8 +75,11 @@ export function blockFeeds(
   return feeds;
 }
 
-/** The inputs `keys` and `values` of the attention graph, from matrices with a row per slot. */
-export function memoryFeeds(keys: Tensor, values: Tensor, { headSize }: Architecture): Feeds {
-  const dims = [keys.data.length / headSize, headSize];
-  return { keys: { data: keys.data, dims }, values: { data: values.data, dims } };
+/** Views matrices with a row per slot as the attention graph takes them, with a row per slot and key head. */
+export function byKeyHead(matrices: Tensors, { headSize }: Architecture): Tensors {
+  const views = Object.entries(matrices).map(([name, { data }]) => [
+    name,
+    { data, dims: [data.length / headSize, headSize] },
+  ]);
+  return Object.fromEntries(views);
 }

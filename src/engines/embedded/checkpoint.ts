@@ -17,7 +17,8 @@ export interface Checkpoint {
 }
 
 export function readCheckpoint(folder: string, architecture: Architecture): Checkpoint {
-  const isWeight = (name: string): boolean => /\.(weight|bias)$/.test(name);
+  const { vocabSize, hiddenSize, layers, tied } = architecture;
+  const isWeight = (name: string): boolean => /\.(weight|bias)$/.test(name) && !(tied && name === "lm_head.weight");
   const stored = new Map(shardsIn(folder).flatMap((file) => [...readSafetensors(join(folder, file), isWeight)]));
 
   function take(name: string, dims: number[]): Tensor {
@@ -27,7 +28,6 @@ export function readCheckpoint(folder: string, architecture: Architecture): Chec
     throw new UsageError(`The weights in ${folder} do not fit its config.json: ${name} ${found}.`);
   }
 
-  const { vocabSize, hiddenSize, layers, tied } = architecture;
   const embedding = take("model.embed_tokens.weight", [vocabSize, hiddenSize]);
   const shapes = layerShapes(architecture);
   return {

@@ -1,9 +1,9 @@
 // The engine as the worker runs it. Its public methods are what the main thread can call.
-import { LRUCache } from "lru-cache";
 import type { Version } from "../../trace/trace.ts";
 import type { AdamSettings, LoraShape, Query, Scores } from "../learner.ts";
 import type { SampleEnd } from "../sampler.ts";
 import { readCheckpoint } from "./checkpoint.ts";
+import type { ExitGate } from "./exit-gate.ts";
 import { Runtime } from "./graph/runtime.ts";
 import { freshLora, type Lora } from "./lora.ts";
 import { Model } from "./model.ts";
@@ -14,8 +14,8 @@ import { type Job, Scheduler } from "./sampling/scheduler.ts";
 import { AdamW } from "./training/adamw.ts";
 import { Pass } from "./training/pass.ts";
 import { type Workspace, Workspaces } from "./training/workspace.ts";
-
-const VERSIONS_IN_MEMORY = 8;
+import { Turns } from "./turns.ts";
+import { Versions } from "./versions.ts";
 
 interface OpenDraft {
   lora: Lora;
@@ -29,31 +29,40 @@ export class Engine implements Operations {
   readonly #model: Model;
   readonly #scheduler: Scheduler;
   readonly #workspaces: Workspaces;
-  readonly #versions: LRUCache<string, Lora>;
+  readonly #versions: Versions;
+  /** Scoring passes gain nothing from overlapping, and each would need a workspace. */
+  readonly #scoring = new Turns();
   readonly #drafts = new Map<number, OpenDraft>();
   #draftsOpened = 0;
 
-  constructor(setup: Setup) {
+  constructor(setup: Setup, gate: ExitGate) {
     const { folder, architecture, threads, cacheTokens, idleCacheTokens } = setup;
     this.#setup = setup;
-    this.#model = new Model(architecture, readCheckpoint(folder, architecture), new Runtime(threads));
+    this.#model = new Model(architecture, readCheckpoint(folder, architecture), new Runtime(threads, gate));
     this.#scheduler = new Scheduler(this.#model, new PrefixCache(architecture, cacheTokens, idleCacheTokens));
     this.#workspaces = new Workspaces(setup.activationBytes);
-    this.#versions = new LRUCache({ max: VERSIONS_IN_MEMORY, memoMethod: (path) => readLora(path, architecture) });
+    this.#versions = new Versions(architecture);
   }
 
   ready(): void {}
 
   sample(request: Job["request"], { onTokens, signal }: CallContext): Promise<SampleEnd> {
-    return this.#scheduler.sample({ request, lora: this.#loraOf(request.version), onTokens, signal });
+    return this.#scheduler.sample({
+      request,
+      version: request.version && this.#versions.load(request.version),
+      onTokens,
+      signal,
+    });
   }
 
-  async score({ queries, topK, version, draft }: Parameters<Operations["score"]>[0]): Promise<Scores[]> {
-    const lora = draft === undefined ? this.#loraOf(version) : this.#draft(draft).lora;
-    const workspace = this.#workspaces.take();
-    const scores = await new Pass(this.#model, lora, queries, workspace).forward({ topK });
-    this.#workspaces.giveBack(workspace);
-    return scores;
+  score({ queries, topK, version, draft }: Parameters<Operations["score"]>[0]): Promise<Scores[]> {
+    const lora = draft === undefined ? version && this.#versions.load(version).lora : this.#draft(draft).lora;
+    return this.#scoring.take(async () => {
+      const workspace = this.#workspaces.take();
+      const scores = await new Pass(this.#model, lora, queries, workspace).forward({ topK });
+      this.#workspaces.giveBack(workspace);
+      return scores;
+    });
   }
 
   openDraft(from: Version | LoraShape): number {
@@ -96,10 +105,6 @@ export class Engine implements Operations {
 
   close(): Promise<void> {
     return this.#model.close();
-  }
-
-  #loraOf(version: Version | undefined): Lora | undefined {
-    return version && this.#versions.memo(version.folder);
   }
 
   #draft(id: number): OpenDraft {

@@ -27,7 +27,7 @@ interface HeadStages {
   predict: Program;
 }
 
-const MOST_ROWS_WEIGHT_FIRST = Number(process.env.WF ?? 64);
+const MOST_ROWS_WEIGHT_FIRST = 64;
 
 /** A checkpoint and the graphs that run it. No graph holds a weight, so all of them share one copy. */
 export class Model {

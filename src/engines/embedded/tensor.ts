@@ -31,8 +31,8 @@ export function rowsOfEach(matrices: Tensors, span: Span): Tensors {
   return Object.fromEntries(Object.entries(matrices).map(([name, matrix]) => [name, rowsOf(matrix, span)]));
 }
 
-export function rowOf(matrix: Tensor, row: number): Float32Array {
-  return rowsOf(matrix, { start: row, end: row + 1 }).data;
+export function rowOf({ data, dims }: Tensor, row: number): Float32Array {
+  return data.subarray(row * dims[1]!, (row + 1) * dims[1]!);
 }
 
 export function setRows(matrix: Tensor, start: number, rows: Tensor): void {
@@ -45,16 +45,14 @@ export function gatherRows(matrix: Tensor, rows: ArrayLike<number>): Tensor {
   return gathered;
 }
 
+/** Copies row `i` of `source` to row `rows[i]` of `matrix`. */
+export function scatterRows(matrix: Tensor, rows: ArrayLike<number>, source: Tensor): void {
+  for (let i = 0; i < rows.length; i++) matrix.data.set(rowOf(source, i), rows[i]! * matrix.dims[1]!);
+}
+
 /** Adds row `i` of `source` to row `rows[i]` of `matrix`. */
 export function addToRows(matrix: Tensor, rows: Int32Array, source: Tensor): void {
-  const width = matrix.dims[1]!;
-  const to = matrix.data;
-  const from = source.data;
-  for (let i = 0; i < rows.length; i++) {
-    const toStart = rows[i]! * width;
-    const fromStart = i * width;
-    for (let column = 0; column < width; column++) to[toStart + column]! += from[fromStart + column]!;
-  }
+  for (const [i, row] of rows.entries()) addTo(rowOf(matrix, row), rowOf(source, i));
 }
 
 export function addTo(total: Float32Array, part: Float32Array): void {

@@ -1,7 +1,12 @@
 import { extname } from "node:path";
 import { Worker } from "node:worker_threads";
 import { CallError, messageOf, UsageError } from "../../trace/errors.ts";
+import { ExitGate } from "./exit-gate.ts";
 import type { CallContext, FromWorker, Operations, Setup, ToWorker } from "./protocol.ts";
+
+const WORKER_FILE = new URL(`./worker${extname(import.meta.url)}`, import.meta.url);
+/** A worker inherits Node's flags, and under `--input-type` it refuses to start from a file. */
+const ENTRY = new URL(`data:text/javascript,${encodeURIComponent(`import ${JSON.stringify(WORKER_FILE)};`)}`);
 
 interface PendingCall {
   resolve(result: unknown): void;
@@ -20,7 +25,11 @@ export class WorkerClient {
   constructor(setup: Setup) {
     // The library reads the real environment, which only the main thread can change.
     process.env.ORT_DISABLE_TELEMETRY = "1";
-    this.#worker = new Worker(new URL(`./worker${extname(import.meta.url)}`, import.meta.url), { workerData: setup });
+    const gate = new ExitGate();
+    const shutGate = (): void => gate.shut();
+    this.#worker = new Worker(ENTRY, { workerData: { setup, exitFlags: gate.flags } });
+    process.on("exit", shutGate);
+    this.#worker.on("exit", () => process.off("exit", shutGate));
     this.#worker.on("message", (message: FromWorker) => this.#receive(message));
     this.#worker.on("error", (error) => this.#crashed(messageOf(error)));
     this.#worker.on("exit", (code) => this.#crashed(`exit code ${code}`));

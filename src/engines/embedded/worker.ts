@@ -1,5 +1,6 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { messageOf, UsageError } from "../../trace/errors.ts";
+import { ExitGate } from "./exit-gate.ts";
 import type { CallContext, FromWorker, Operations, ToWorker } from "./protocol.ts";
 
 const port = parentPort!;
@@ -12,7 +13,7 @@ async function start(): Promise<Operations> {
       `The embedded engine cannot load ONNX Runtime on ${process.platform}-${process.arch}: ${messageOf(error)}\nServe the model with vLLM, SGLang or llama.cpp and pass --engine and --url.`,
     );
   });
-  return new Engine(workerData);
+  return new Engine(workerData.setup, new ExitGate(workerData.exitFlags));
 }
 
 function send(message: FromWorker): void {

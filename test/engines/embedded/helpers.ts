@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -28,6 +29,17 @@ export function sharedTinyEngine(model: TinyModelOptions, options: EmbeddedOptio
     rmSync(folder, { recursive: true });
   });
   return engine;
+}
+
+/** Runs a script that has a `learner` and a `query`, and returns what it prints. A bad exit throws. */
+export function inOwnProcess(folder: string, script: string) {
+  const start = `
+    import { openEmbedded } from "${new URL("../../../src/engines/embedded/embedded.ts", import.meta.url)}";
+    const { learner } = await openEmbedded(${JSON.stringify(folder)}, { threads: 1 });
+    const query = { tokens: new Uint32Array(500), positions: Uint32Array.of(499) };`;
+  const loader = new URL("../../../scripts/run-typescript.mjs", import.meta.url).href;
+  const options = { encoding: "utf8", timeout: 50_000, env: { ...process.env, ORT_DISABLE_TELEMETRY: "" } } as const;
+  return execFileSync(process.execPath, ["--import", loader, "--input-type=module", "-e", start + script], options);
 }
 
 export const randomIds = (key: number, length: number) =>

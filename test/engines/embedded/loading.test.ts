@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { Worker } from "node:worker_threads";
@@ -10,7 +9,7 @@ import { encodeSafetensors, readSafetensors } from "../../../src/engines/embedde
 import { scratchFolder } from "../../support/scratch.ts";
 import { writeTinyModel } from "../../support/tiny-model.ts";
 import { collect, sampleRequest } from "../sampler-contract.ts";
-import { openForTest, writeFolder } from "./helpers.ts";
+import { inOwnProcess, openForTest, writeFolder } from "./helpers.ts";
 
 const tinyModel = () => writeTinyModel(scratchFolder());
 const configIn = (folder: string) => JSON.parse(readFileSync(join(folder, "config.json"), "utf8"));
@@ -105,20 +104,14 @@ describe("the worker", () => {
   });
 
   test("lets the process end when it is idle, and keeps ONNX Runtime off the main thread", () => {
-    const script = `
+    const printed = inOwnProcess(
+      tinyModel(),
+      `
       import { createRequire } from "node:module";
-      import { openEmbedded } from "${new URL("../../../src/engines/embedded/embedded.ts", import.meta.url)}";
-      const { learner } = await openEmbedded(process.argv[2], { threads: 1 });
-      const [{ logprobs }] = await learner.score([{ tokens: Uint32Array.of(1, 2), positions: Uint32Array.of(1) }]);
+      await learner.score([query]);
       const loaded = Object.keys(createRequire(import.meta.url).cache).some((path) => path.includes("onnxruntime"));
-      console.log(JSON.stringify([logprobs.length, loaded, process.env.ORT_DISABLE_TELEMETRY]));`;
-    const path = join(writeFolder(scratchFolder(), { "idle.mjs": script }), "idle.mjs");
-    const loader = new URL("../../../scripts/run-typescript.mjs", import.meta.url).href;
-    const options = { encoding: "utf8", timeout: 50_000, env: { ...process.env, ORT_DISABLE_TELEMETRY: "" } } as const;
-    expect(JSON.parse(execFileSync(process.execPath, ["--import", loader, path, tinyModel()], options))).toEqual([
-      1,
-      false,
-      "1",
-    ]);
+      console.log(JSON.stringify({ loaded, telemetryOff: process.env.ORT_DISABLE_TELEMETRY }));`,
+    );
+    expect(JSON.parse(printed)).toEqual({ loaded: false, telemetryOff: "1" });
   });
 });

@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import type { SampleRequest } from "../../../src/engines/sampler.ts";
@@ -43,6 +44,14 @@ describe("the prefix cache", () => {
     for (const version of [undefined, await trainedVersion(1), await trainedVersion(2)]) {
       expect((await expectAsScored(prompt, { version })).cachedTokens).toBe(0);
     }
+  });
+
+  test("a folder that is deleted and saved again is served with its new weights", async () => {
+    const [prompt, version] = [randomIds(3, 30), await trainedVersion(1)];
+    await run(prompt, { version });
+    rmSync(version.folder, { recursive: true });
+    await (await engine.learner.open(SHAPE)).save(version.folder);
+    expectClose((await run(prompt, { version })).logprobs, (await run(prompt)).logprobs, 1e-4);
   });
 
   test("a small cache shortens the context, and a reply ends where the context does", async () => {

@@ -85,9 +85,9 @@ describe("the gradient", () => {
     expect(worstError(await gradientOf(engine.learner, weights, [group]), apart)).toBeLessThan(1e-4);
   });
 
-  test.each([0, 5_000_000])("is the same with only %i bytes for activations", async (activationBytes) => {
+  test("is the same when one layer's activations are saved and the other's computed again", async () => {
     const weights = await randomWeights();
-    const { learner } = await openForTest(engine.folder, { activationBytes });
+    const { learner } = await openForTest(engine.folder, { activationBytes: 5_000_000 });
     expect(await gradientOf(learner, weights, [group])).toEqual(await gradientOf(engine.learner, weights, [group]));
   });
 

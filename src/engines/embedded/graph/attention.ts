@@ -9,8 +9,8 @@ import type { Architecture } from "../architecture.ts";
 import type { Graph, Value, Values } from "./graph.ts";
 
 /**
- * `gradients` also takes the inputs `attended` and `attended.gradient`, and works out the scores again.
- * Those of the keys and values have a row for each slot that was seen.
+ * `gradients` also takes `attended` and `attended.gradient`, and works out the scores again. It adds to
+ * `keys.gradient` and `values.gradient`, which are shaped like `keys`, and returns the sums for the slots that were seen.
  */
 export function attention(
   graph: Graph,
@@ -36,8 +36,8 @@ export function attention(
     return {
       attended: unstacked(graph.product(weights, values, "neither")),
       queries: unstacked(graph.product(ofScores, keys, "neither", undefined, scale)),
-      keys: graph.product(ofScores, queries, "left", undefined, scale),
-      values: graph.product(weights, gradient, "left"),
+      keys: graph.product(ofScores, queries, "left", seen("keys.gradient"), scale),
+      values: graph.product(weights, gradient, "left", seen("values.gradient")),
     };
   }
 

@@ -1,5 +1,6 @@
 // The only file that loads ONNX Runtime, and only the worker imports it.
 import ort from "onnxruntime-node";
+import type { ExitGate } from "../exit-gate.ts";
 import { free } from "../free.ts";
 import type { Tensor, Tensors } from "../tensor.ts";
 import type { Graph, Value, Values } from "./graph.ts";
@@ -26,9 +27,11 @@ export interface Stage {
 
 export class Runtime {
   readonly #options: ort.InferenceSession.SessionOptions;
+  readonly #gate: ExitGate;
   readonly #sessions: Promise<ort.InferenceSession>[] = [];
 
-  constructor(threads: number) {
+  constructor(threads: number, gate: ExitGate) {
+    this.#gate = gate;
     this.#options = {
       intraOpNumThreads: threads,
       logSeverityLevel: 4,
@@ -47,7 +50,7 @@ export class Runtime {
     return async (...feeds) => {
       if (!opening) {
         const model = encodeModel(graph.extract([...new Set(Object.values(outputs))], given));
-        opening = ort.InferenceSession.create(model, this.#options);
+        opening = this.#gate.pass(() => ort.InferenceSession.create(model, this.#options));
         this.#sessions.push(opening);
       }
       const session = await opening;
@@ -56,7 +59,7 @@ export class Runtime {
         const { data, dims } = feeds.find((feed) => name in feed)![name]!;
         inputs[name] = new ort.Tensor(data as Float32Array, dims);
       }
-      const results = await session.run(inputs);
+      const results = await this.#gate.pass(() => session.run(inputs));
       free(lent);
       lent = Object.values(results).map(({ data }) => data as Float32Array);
       return Object.fromEntries(named.map(([name, value]) => [name, results[value] as Tensor]));

@@ -42,7 +42,10 @@ export function chooseToken(
   let token = favourite;
   if (settings.temperature > 0) {
     const weights = penalised?.map((logit) => Math.exp(logit - penalised[favourite]!)) ?? model.probabilities;
-    token = draw(weights, favourite, leastWeightKept(weights, weights[favourite]!, settings), randomKey);
+    token = draw(weights, favourite, 0, randomKey);
+    // A winner that truncation keeps would also win among those kept, and the favourite is always kept.
+    const least = token === favourite ? 0 : leastWeightKept(weights, weights[favourite]!, settings);
+    if (weights[token]! < least) token = draw(weights, favourite, least, randomKey);
   }
   if (!settings.topLogprobs) return scored(token);
   return { ...scored(token), alternatives: largest(model.logits, settings.topLogprobs).map(scored) };
@@ -139,10 +142,9 @@ function draw(weights: Float32Array, favourite: number, least: number, key: numb
   let earliest = -Math.log1p(-uniform(key, favourite)) / weights[favourite]!;
   for (let token = 0; token < weights.length; token++) {
     const weight = weights[token]!;
-    if (weight < least) continue;
     // The wait is never below the uniform number behind it, which rules out nearly every token without a logarithm.
     const chance = uniform(key, token);
-    if (chance >= earliest * weight) continue;
+    if (chance >= earliest * weight || weight < least) continue;
     const arrival = -Math.log1p(-chance) / weight;
     if (arrival < earliest) {
       winner = token;

@@ -1,10 +1,10 @@
 // Continuous batching. A step takes the sequences of one version, and runs the next token of each along with as much
 // of any new prompts as fits. Versions take turns.
 import type { SampledTokens, SampleEnd, SampleRequest } from "../../sampler.ts";
-import type { Lora } from "../lora.ts";
 import type { Model } from "../model.ts";
 import { streamKey } from "../random.ts";
 import { gatherRows } from "../tensor.ts";
+import type { LoadedVersion } from "../versions.ts";
 import { chooseToken, coldnessOf, type Distribution } from "./choose-token.ts";
 import type { CachedToken, PrefixCache } from "./prefix-cache.ts";
 import { predict, type Row, runLayers } from "./step.ts";
@@ -14,7 +14,8 @@ const MOST_ROWS = 512;
 
 export interface Job {
   request: Omit<SampleRequest, "signal"> & { seed: number };
-  lora: Lora | undefined;
+  /** Absent for the base model. */
+  version: LoadedVersion | undefined;
   onTokens(tokens: SampledTokens): void;
   signal: AbortSignal;
 }
@@ -66,7 +67,7 @@ export class Scheduler {
     const batch = this.#nextBatch();
     if (batch.length === 0) return;
     const { rows, ready } = this.#plan(batch);
-    const hidden = await runLayers(this.#model, batch[0]!.lora, this.#cache, rows);
+    const hidden = await runLayers(this.#model, batch[0]!.version?.lora, this.#cache, rows);
     if (ready.size === 0) return;
     const sequences = [...ready.keys()];
     const coldness = sequences.map(({ request }) => coldnessOf(request.temperature));
@@ -110,7 +111,7 @@ export class Scheduler {
   #nextBatch(): Sequence[] {
     const running = [...this.#running];
     const [due] = running.toSorted((a, b) => a.lastStep - b.lastStep);
-    const batch = running.filter(({ request }) => request.version?.folder === due!.request.version?.folder);
+    const batch = running.filter(({ version }) => version?.key === due!.version?.key);
     this.#steps++;
     for (const sequence of batch) sequence.lastStep = this.#steps;
     return batch.sort((a, b) => Number(uncached(a) > 1) - Number(uncached(b) > 1));
@@ -122,8 +123,8 @@ export class Scheduler {
     const rowOfSlot = new Map<number, number>();
     const ready = new Map<Sequence, number>();
     for (const sequence of batch) {
-      const { request, reply, path } = sequence;
-      const scope = JSON.stringify([request.version?.folder, request.cacheSalt]);
+      const { request, version, reply, path } = sequence;
+      const scope = JSON.stringify([version?.key, request.cacheSalt]);
       while (uncached(sequence) > 0 && rows.length < MOST_ROWS) {
         const position = path.length;
         const token = request.prompt[position] ?? reply[position - request.prompt.length]!;

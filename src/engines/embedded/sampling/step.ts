@@ -1,7 +1,7 @@
-import { blockFeeds, memoryFeeds, planAttention } from "../attention-blocks.ts";
+import { blockFeeds, byKeyHead, planAttention } from "../attention-blocks.ts";
 import { type Lora, NO_LORA } from "../lora.ts";
 import type { Model } from "../model.ts";
-import { gatherRows, rowOf, rowsOf, setRows, type Tensor, zeros } from "../tensor.ts";
+import { gatherRows, rowOf, rowsOf, scatterRows, setRows, type Tensor, zeros } from "../tensor.ts";
 import type { Distribution } from "./choose-token.ts";
 import type { PrefixCache } from "./prefix-cache.ts";
 
@@ -37,11 +37,9 @@ export async function runLayers(
     const { before, after } = model.layer(adapted, rows.length);
     const cached = cache.layers[layer]!;
     const { queries, keys, values } = await before.forward(weights, loraWeights, { hidden }, rotations);
-    for (const [row, slot] of slots.entries()) {
-      rowOf(cached.keys, slot).set(rowOf(keys!, row));
-      rowOf(cached.values, slot).set(rowOf(values!, row));
-    }
-    const memory = memoryFeeds(cached.keys, cached.values, architecture);
+    scatterRows(cached.keys, slots, keys!);
+    scatterRows(cached.values, slots, values!);
+    const memory = byKeyHead(cached, architecture);
     for (const { block, feeds } of blocks) {
       const result = await model.attention.forward({ queries: rowsOf(queries!, block) }, memory, feeds);
       setRows(attended, block.start, result.attended!);

@@ -20,7 +20,7 @@ import { buildPrefixTree } from "./prefix-tree.ts";
 import { Trunk } from "./trunk.ts";
 import type { Workspace } from "./workspace.ts";
 
-const LOGITS_AT_ONCE = Number(process.env.LG ?? 2 ** 24);
+const LOGITS_AT_ONCE = 2 ** 24;
 
 /** Where a query's positions are among the rows of the head, and how many targets each has. */
 interface Placement extends Span {

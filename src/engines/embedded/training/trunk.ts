@@ -1,16 +1,16 @@
 // The layers, over a prefix tree. Each layer walks the whole tree a segment at a time before the next one starts,
 // so its weights stay in the processor's cache, and scoring holds one layer's activations at most.
 // Every matrix here has a row per node of the tree.
-import { type AttentionBlock, blockFeeds, memoryFeeds, planAttention } from "../attention-blocks.ts";
+import { type AttentionBlock, blockFeeds, byKeyHead, planAttention } from "../attention-blocks.ts";
 import type { Program } from "../graph/runtime.ts";
 import { type Lora, NO_LORA, peftName } from "../lora.ts";
 import type { LayerStages, Model } from "../model.ts";
 import {
   type Allocate,
   addTo,
-  addToRows,
   gatherRows,
   rowsOfEach,
+  scatterRows,
   setRows,
   spansOf,
   type Tensor,
@@ -21,7 +21,7 @@ import type { AdamW } from "./adamw.ts";
 import type { PrefixTree } from "./prefix-tree.ts";
 import type { Workspace } from "./workspace.ts";
 
-const SEGMENT_TOKENS = Number(process.env.SEG ?? 512);
+const SEGMENT_TOKENS = 512;
 
 /** What going back through a layer needs. Activations that were not saved are computed again from the first two. */
 interface LayerRecord {
@@ -118,40 +118,43 @@ export class Trunk {
     return joined;
   }
 
-  async #attend(projected: Tensors, allocate: Allocate): Promise<Tensor> {
-    const attended = allocate(...projected.queries!.dims);
-    await this.#walkBlocks(this.#model.attention.forward, projected, (block, outputs) => {
+  async #attend({ queries, keys, values }: Tensors, allocate: Allocate): Promise<Tensor> {
+    const attended = allocate(...queries!.dims);
+    const inputs = { byRow: { queries: queries! }, bySlot: { keys: keys!, values: values! } };
+    await this.#walkBlocks(this.#model.attention.forward, inputs, (block, outputs) => {
       setRows(attended, block.start, outputs.attended!);
     });
     return attended;
   }
 
-  async #attendBackward(projected: Tensors, attended: Tensor, gradient: Tensor): Promise<Tensors> {
-    const [queries, keys, values] = ["queries", "keys", "values"].map((name) =>
-      this.#workspace.allocate(...projected[name]!.dims),
-    );
-    keys!.data.fill(0);
-    values!.data.fill(0);
-    const matrices = { ...projected, attended, "attended.gradient": gradient };
-    await this.#walkBlocks(this.#model.attention.backward, matrices, (block, outputs) => {
-      setRows(queries!, block.start, outputs.queries!);
-      addToRows(keys!, block.slots, outputs.keys!);
-      addToRows(values!, block.slots, outputs.values!);
+  async #attendBackward({ queries, keys, values }: Tensors, attended: Tensor, gradient: Tensor): Promise<Tensors> {
+    const cleared = ({ dims }: Tensor): Tensor => ({ dims, data: this.#workspace.allocate(...dims).data.fill(0) });
+    const ofQueries = cleared(queries!);
+    const ofSlots = { "keys.gradient": cleared(keys!), "values.gradient": cleared(values!) };
+    const inputs = {
+      byRow: { queries: queries!, attended, "attended.gradient": gradient },
+      bySlot: { keys: keys!, values: values!, ...ofSlots },
+    };
+    await this.#walkBlocks(this.#model.attention.backward, inputs, (block, outputs) => {
+      setRows(ofQueries, block.start, outputs.queries!);
+      scatterRows(ofSlots["keys.gradient"], block.slots, outputs.keys!);
+      scatterRows(ofSlots["values.gradient"], block.slots, outputs.values!);
     });
-    return { "queries.gradient": queries!, "keys.gradient": keys!, "values.gradient": values! };
+    return { "queries.gradient": ofQueries, ...ofSlots };
   }
 
+  /** A block gets its own rows of `byRow`, and picks what it sees from `bySlot`. */
   async #walkBlocks(
     program: Program,
-    { keys, values, ...matrices }: Tensors,
+    { byRow, bySlot }: { byRow: Tensors; bySlot: Tensors },
     use: (block: AttentionBlock, outputs: Tensors) => void,
   ): Promise<void> {
     const { architecture, turns } = this.#model;
-    const memory = memoryFeeds(keys!, values!, architecture);
+    const memory = byKeyHead(bySlot, architecture);
     const mark = this.#workspace.used;
     for (const block of this.#blocks) {
       const sight = blockFeeds(block, architecture, this.#workspace.allocate);
-      await turns.take(async () => use(block, await program(memory, sight, rowsOfEach(matrices, block))));
+      await turns.take(async () => use(block, await program(memory, sight, rowsOfEach(byRow, block))));
       this.#workspace.used = mark;
     }
   }

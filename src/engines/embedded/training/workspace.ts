@@ -50,6 +50,7 @@ export class Workspaces {
   }
 
   giveBack(workspace: Workspace): void {
+    this.#dropSpare();
     workspace.used = 0;
     this.#spare = workspace;
     this.#expiry.refresh();
