@@ -5,6 +5,7 @@ import { CallError, messageOf, UsageError } from "../trace/errors.ts";
 import { compareCommand } from "./commands/compare.ts";
 import { evalCommand } from "./commands/eval.ts";
 import { exportCommand } from "./commands/export.ts";
+import { importCommand } from "./commands/import.ts";
 import { initCommand } from "./commands/init.ts";
 import { runCommand } from "./commands/run.ts";
 import { serveCommand } from "./commands/serve.ts";
@@ -23,7 +24,15 @@ const program = new Command("turnloom")
   )
   .hook("preAction", applyConfigFile);
 
-for (const command of [serveCommand(), runCommand(), evalCommand(), compareCommand(), initCommand(), exportCommand()])
+for (const command of [
+  serveCommand(),
+  runCommand(),
+  evalCommand(),
+  compareCommand(),
+  initCommand(),
+  exportCommand(),
+  importCommand(),
+])
   program.addCommand(command.exitOverride());
 
 // A reader such as `head` may leave before the output ends.

@@ -1,7 +1,8 @@
 // Branches as a trainer takes them.
 import { indicesTo, joinTokens, leavesOf, rewardOf, tokensOf } from "../trace/graph.ts";
 import { routingOf } from "../trace/routing.ts";
-import type { Call, Routing, SamplingMask, Trace, TraceNode } from "../trace/trace.ts";
+import type { Call, Routing, SamplingMask, Trace, TraceInfo, TraceNode } from "../trace/trace.ts";
+import { routedExperts, shortFloats } from "./arrays.ts";
 
 export interface Sample {
   /** The base model whose tokens these are. */
@@ -19,7 +20,14 @@ export interface Sample {
   calls: { call: Call; start: number; end: number }[];
 }
 
-export type SkipReason = "no_sampled_tokens" | "trained_in_another_branch";
+export type SkipReason = "no_sampled_tokens" | "trained_in_another_branch" | "abandoned_compaction";
+
+/** Why a trace is not the policy's own work, if it is not. An eval gives rewards to the agents that it trains. */
+export function whyUntrained({ run, agent, rewards, extra }: TraceInfo): string | undefined {
+  if (run !== undefined && !rewards && agent === "judge") return "judge";
+  if (run !== undefined && !rewards && agent === "user") return "simulated_user";
+  return extra?.trainable === false ? "untrained_agent" : undefined;
+}
 
 /**
  * One sample for each branch. A reply that branches share trains in the first of them and is context in the rest,
@@ -31,6 +39,10 @@ export function samplesOf(trace: Trace): { samples: Sample[]; skipped: SkipReaso
   const samples: Sample[] = [];
   const skipped: SkipReason[] = [];
   for (const leaf of leavesOf(trace)) {
+    if (trace.nodes[leaf]!.extra?.abandoned) {
+      skipped.push("abandoned_compaction");
+      continue;
+    }
     const indices = indicesTo(trace, leaf);
     const sampled = indices.filter((index) => trace.nodes[index]!.logprobs.length > 0);
     const trains = new Set(sampled.filter((index) => !trained.has(index)));
@@ -87,14 +99,10 @@ export function sampleRow({ info }: Trace, sample: Sample): object {
     model: sample.model ?? null,
     token_ids: Array.from(tokens),
     mask: Array.from(sample.mask, Boolean),
-    logprobs: Array.from(sample.logprobs),
-    advantages: advantages && Array.from(advantages),
+    logprobs: shortFloats(sample.logprobs),
+    advantages: advantages && shortFloats(advantages),
     sampling_mask: samplingMask && survivorsByToken(samplingMask),
-    routed_experts: routing && {
-      data: Buffer.from(routing.experts.buffer).toString("base64"),
-      shape: [tokens.length, routing.layers, routing.topK],
-      dtype: routing.experts instanceof Uint16Array ? "uint16" : "uint8",
-    },
+    routed_experts: routing && routedExperts(routing),
     calls: sample.calls.map(({ call, start, end }) => ({
       id: call.id,
       start,

@@ -1,0 +1,90 @@
+// A row of an OpenAI-format log as a trace. Its id is a hash of the row, so importing it again adds nothing.
+import { createHash } from "node:crypto";
+import { chat } from "../dialects/chat/chat.ts";
+import { readMessages } from "../dialects/chat/messages.ts";
+import { isObject, JsonSource } from "../dialects/json-text.ts";
+import { readFunctionTool } from "../dialects/openai.ts";
+import { Reader } from "../dialects/reader.ts";
+import { CallError } from "../trace/errors.ts";
+import type { Reply } from "../trace/exchange.ts";
+import { newTrace } from "../trace/graph.ts";
+import type { JsonObject, JsonText } from "../trace/json.ts";
+import type { Tool } from "../trace/message.ts";
+import { placeTurn } from "../trace/place.ts";
+import type { Call, Trace } from "../trace/trace.ts";
+
+/** `{messages, tools?}`. No call made its replies, so none is marked as sampled. */
+export function conversationTrace(text: JsonText, now: number): Trace {
+  const reader = new Reader(text, "request");
+  const { messages: written, ...others } = reader.body;
+  const messages = readMessages(reader);
+  const tools: Tool[] = [];
+  reader.each(reader.body, "tools", (tool) => tools.push(...readFunctionTool(reader, tool, "nested")));
+  refuseLostTurns(reader.body, reader.untranslated);
+
+  const trace = emptyTrace(reader.body, reader.source, now);
+  trace.nodes = placeTurn(trace, { prompt: { messages, tools } }, now).nodes;
+  keepWeights(trace, written as JsonObject[]);
+  // A hosted or custom tool has no other place.
+  if (!Array.isArray(others.tools) || others.tools.length === tools.length) delete others.tools;
+  if (Object.keys(others).length > 0) trace.info.extra = { log: others };
+  return trace;
+}
+
+/** `{request, response}`, each an object or its JSON text. The response is the one sampled reply. */
+export function exchangeTrace(text: JsonText, row: JsonObject, now: number): Trace {
+  const { request: asked, response: answered, ...others } = row;
+  if (asked == null || answered == null) throw new Error("a logged call needs both a request and a response.");
+  const source = new JsonSource(text);
+  const wire = chat.readRequest(typeof asked === "string" ? asked : source.at(["request"]), () => undefined);
+  refuseLostTurns(wire.body, wire.untranslated);
+  const { model, messages, tools, variables, settings, user } = wire.request;
+  const response = new Reader(typeof answered === "string" ? answered : source.at(["response"]), "reply");
+  const { created, error } = response.body;
+
+  const time = typeof created === "number" ? created * 1000 : now;
+  const trace = emptyTrace(row, source, time);
+  trace.info.owner = user;
+  if (Object.keys(others).length > 0) trace.info.extra = { log: others };
+  const reply = error ? undefined : replyIn(response);
+  const completion = reply && { message: reply.message };
+  trace.nodes = placeTurn(trace, { prompt: { messages, tools, variables }, completion }, time).nodes;
+  const call: Call = { id: reply?.id || `${trace.info.id}-0`, dialect: "chat", model, settings, ...instant(time) };
+  if (reply)
+    Object.assign(call, { node: trace.nodes.length - 1, finishReason: reply.finishReason, usage: reply.usage });
+  else call.error = { kind: "provider", status: 502, message: String((isObject(error) && error.message) || error) };
+  trace.calls.push(call);
+  return trace;
+}
+
+function instant(time: number): { startedAt: number; endedAt: number } {
+  return { startedAt: time, endedAt: time };
+}
+
+function emptyTrace(row: JsonObject, source: JsonSource, time: number): Trace {
+  const id = createHash("sha256").update(source.exact(row, [])).digest("hex").slice(0, 32);
+  return newTrace({ id, ...instant(time), imported: true });
+}
+
+function replyIn({ body: { choices }, source }: Reader): Reply {
+  if (!Array.isArray(choices) || choices.length !== 1) {
+    throw new CallError("invalid_request", "response must be a chat completion with one choice, or an error.");
+  }
+  return chat.readReply(source.at([]));
+}
+
+/** The reader passes over these, which would leave a turn empty. */
+function refuseLostTurns(body: JsonObject, untranslated: string[]): void {
+  const lost = body.functions ? "functions" : untranslated.find((name) => /\.(function_call|role|audio)\b/.test(name));
+  if (lost)
+    throw new Error(`${lost} cannot be imported. Write function calls as tools and tool_calls, and audio as text.`);
+}
+
+/** In a fine-tuning file, a weight of 0 marks a reply that must not be learned. */
+function keepWeights({ nodes }: Trace, written: JsonObject[]): void {
+  for (const [index, { weight }] of written.entries()) {
+    if (weight == null) continue;
+    if (written.length !== nodes.length) throw new Error("a reply with a weight must be a single message.");
+    nodes[index]!.extra = { weight };
+  }
+}

@@ -1,0 +1,89 @@
+// The rows of a JSON Lines file or a JSON array, as text, since parsing would respell schemas and large numbers.
+import { createReadStream } from "node:fs";
+import type { JsonText } from "../trace/json.ts";
+
+export interface JsonRow {
+  text: JsonText;
+  /** Where it starts, from 1. */
+  line: number;
+}
+
+interface Splitter {
+  push(text: string): Iterable<JsonRow>;
+  end(): Iterable<JsonRow>;
+}
+
+/** A file that starts with `[` is one array. */
+export async function* jsonRows(path: string): AsyncGenerator<JsonRow> {
+  const decoder = new TextDecoder("utf-8", { fatal: true });
+  let splitter: Splitter | undefined;
+  let waiting = "";
+  for await (const bytes of createReadStream(path)) {
+    waiting += decoder.decode(bytes, { stream: true });
+    if (!splitter && waiting.trim() === "") continue;
+    splitter ??= waiting.trimStart().startsWith("[") ? itemSplitter() : lineSplitter();
+    yield* splitter.push(waiting);
+    waiting = "";
+  }
+  // This throws if the file ends inside a character.
+  decoder.decode();
+  yield* splitter?.end() ?? [];
+}
+
+/** Not readline, which in newer versions of Node also breaks at U+2028, a character that JSON strings may hold. */
+function lineSplitter(): Splitter {
+  let open = "";
+  let line = 0;
+  function* push(chunk: string): Generator<JsonRow> {
+    const pieces = chunk.split("\n");
+    pieces[0] = open + pieces[0];
+    open = pieces.pop()!;
+    for (const piece of pieces) {
+      const text = piece.trim();
+      line++;
+      if (text) yield { text, line };
+    }
+  }
+  return { push, end: () => push("\n") };
+}
+
+/** Cuts at the array's own commas. Whoever parses an item finds what is wrong inside it. */
+function itemSplitter(): Splitter {
+  let open = "";
+  let line = 1;
+  let itemLine: number | undefined;
+  let depth = 0;
+  let closed = false;
+  let quoted = false;
+  let escaped = false;
+  return {
+    *push(chunk) {
+      let from = 0;
+      for (let at = 0; at < chunk.length; at++) {
+        const char = chunk[at]!;
+        if (char === "\n") line++;
+        if (quoted) {
+          quoted = escaped || char !== '"';
+          escaped = !escaped && char === "\\";
+          continue;
+        }
+        if (char <= " ") continue;
+        if (closed) throw new Error(`line ${line}: text follows the array. Give one array, or one object a line.`);
+        if (depth === 1 && (char === "," || char === "]")) {
+          if (itemLine !== undefined) yield { text: (open + chunk.slice(from, at)).trim(), line: itemLine };
+          [open, itemLine, closed] = ["", undefined, char === "]"];
+          continue;
+        }
+        if (depth === 1 && itemLine === undefined) [itemLine, from] = [line, at];
+        if (char === '"') quoted = true;
+        else if (char === "{" || char === "[") depth++;
+        else if (char === "}" || char === "]") depth--;
+      }
+      if (itemLine !== undefined) open += chunk.slice(from);
+    },
+    end() {
+      if (!closed) throw new Error(`line ${itemLine ?? line}: the file ends before its array does.`);
+      return [];
+    },
+  };
+}
