@@ -1,5 +1,6 @@
 // Which spellings in a rendered prompt are control tokens, and where each turn ends.
 import { textOf } from "../trace/message.ts";
+import type { SpannedText } from "./call-text.ts";
 import type { Habits } from "./habits.ts";
 import type { Span } from "./template/chat-template.ts";
 import type { Control } from "./tokenizer/control-tokens.ts";
@@ -71,7 +72,7 @@ function opensCall(text: string, { format }: Habits): boolean {
 
 /** Where each turn ends in the text, its closing token included. */
 export function turnEnds(
-  prompt: { text: string; spans: readonly Span[]; controls: readonly Control[] },
+  prompt: SpannedText & { controls: readonly Control[] },
   turns: readonly Turn[],
   habits: Habits,
   { stops, closers }: TurnTokens,

@@ -12,13 +12,16 @@ export interface Habits extends InputShape {
   writesCalls: boolean;
   listsTools: boolean;
   parallelCalls: boolean;
+  /** Whether the text of a turn that has calls is shown before them, however the conversation goes on. */
+  showsCallText: boolean;
   /** What stands for no tools: none, as in transformers, unless the template cannot take that. */
   noTools: null | [];
   /** Whether a system message is shown as the first message, and anywhere else. */
   firstSystem: boolean;
   laterSystem: boolean;
-  /** Whether a user may speak twice in a row. */
+  /** Whether a user may speak twice in a row, and straight after a tool. */
   repeatsUser: boolean;
+  userAfterTool: boolean;
   thoughts: ThoughtTags | undefined;
   /** Whether the generation prompt opens a thought when no variable asks for one. */
   opensThought: boolean;
@@ -44,6 +47,7 @@ const AGAIN: Message = { role: "user", content: "Probe-again" };
 const ANSWER: Message = { role: "assistant", content: "Probe-answer" };
 const CALL: Message = { role: "assistant", content: "", toolCalls: [probeCall("first")] };
 const TWO_CALLS: Message = { ...CALL, toolCalls: [probeCall("first"), probeCall("second")] };
+const TOLD_CALL: Message = { ...CALL, content: "Probe-telling" };
 const RESULT: Message = { role: "tool", content: "Probe-result", toolCallId: probeCall("first").id };
 const PLAIN: InputShape = { format: BUILT_IN_FORMAT, rawCalls: false, fullTools: false };
 
@@ -118,10 +122,12 @@ export function habitsOf(template: ChatTemplate, specialTokens: Record<string, s
     writesCalls: shape !== undefined,
     listsTools: shape !== undefined && probe([USER], withTools).includes(PROBE_TOOL.name),
     parallelCalls: shape === undefined || after(probe([USER, TWO_CALLS], withTools), USER).includes("second"),
+    showsCallText: shape === undefined || shows(probe([USER, TOLD_CALL, RESULT, ANSWER], withTools), TOLD_CALL, RESULT),
     noTools,
     firstSystem: shows(probe([SYSTEM, USER], { prompt: true }), SYSTEM),
     laterSystem: shows(probe([USER, ANSWER, SYSTEM, AGAIN]), ANSWER, SYSTEM),
     repeatsUser: shows(probe([USER, AGAIN]), USER, AGAIN),
+    userAfterTool: shape === undefined || shows(probe([USER, CALL, RESULT, AGAIN], withTools), AGAIN),
     thoughts,
     opensThought: thoughts !== undefined && probe([USER], { prompt: true }).trimEnd().endsWith(thoughts.open),
     endings: {

@@ -1,7 +1,8 @@
 import { CallError } from "../trace/errors.ts";
-import { textOf } from "../trace/message.ts";
+import { type Message, textOf } from "../trace/message.ts";
 import { markupTest, type TurnTokens, turnEnds } from "./attribution.ts";
 import { exampleCall } from "./built-in-tools.ts";
+import { hasCallText, type SpannedText, withCallTexts } from "./call-text.ts";
 import { type Habits, habitsOf } from "./habits.ts";
 import type { ModelFiles } from "./model-files.ts";
 import type { Conversation } from "./renderer.ts";
@@ -82,7 +83,7 @@ export class PromptWriter {
 
   #write(conversation: Conversation, habits: Habits, from: number): Prompt {
     const turns = turnsOf(conversation.messages, conversation.tools, habits);
-    const { text, spans } = this.#render(conversation, turns);
+    const { text, spans } = this.#renderTurns(conversation, turns);
     const isMarkup = markupTest(spans, turns);
     // The example in our own instructions is the one part of a system turn that may hold control tokens.
     const example = conversation.tools.length > 0 && !habits.listsTools ? exampleCall(habits.format) : undefined;
@@ -93,17 +94,21 @@ export class PromptWriter {
     return { text, controls, ends: messageEnds(turns, ends), omitted: firstOmitted(turns, spans, from) };
   }
 
-  #render({ tools, variables, now }: Conversation, turns: readonly Turn[]): { text: string; spans: readonly Span[] } {
+  #renderTurns(conversation: Conversation, turns: readonly Turn[]): SpannedText {
+    const messages = turns.map(({ message }) => message);
+    if (this.habits.showsCallText || !messages.some(hasCallText)) return this.#render(conversation, messages);
+    const silent = messages.map((message) => (hasCallText(message) ? { ...message, content: "" } : message));
+    return withCallTexts(this.#render(conversation, silent), messages, this.habits.format);
+  }
+
+  #render({ tools, variables, now }: Conversation, messages: readonly Message[]): SpannedText {
     const { habits } = this;
     const listed = habits.listsTools && tools.length > 0;
     try {
       return this.template.renderSpans({
         ...this.#specialTokens,
         ...variables,
-        messages: templateMessages(
-          turns.map(({ message }) => message),
-          habits,
-        ),
+        messages: templateMessages(messages, habits),
         tools: listed ? tools.map((tool) => templateTool(tool, habits.fullTools)) : habits.noTools,
         add_generation_prompt: true,
         continue_final_message: false,

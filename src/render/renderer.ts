@@ -10,6 +10,12 @@ export interface Conversation {
   now: number;
   /** `required` or a name writes the start of a tool call into the generation prompt; `none` parses no calls. */
   toolChoice?: Settings["toolChoice"];
+  /** A schema binds the reply from its first token, so the generation prompt must lead straight to visible text. */
+  constrained?: boolean;
+}
+
+export function forcesCall(choice: Settings["toolChoice"]): choice is "required" | { name: string } {
+  return choice === "required" || typeof choice === "object";
 }
 
 export interface Rendered {
@@ -38,6 +44,8 @@ export interface CompletionParser {
   push(token: number): ReplyDelta[];
   /** Set once a stop string has appeared in the text. The message ends before it; push nothing more. */
   readonly stopString: string | undefined;
+  /** Whether the reply can hold neither reasoning nor calls, so that a stop string counts wherever it is. */
+  readonly onlyText: boolean;
   /** How many tool calls have closed. */
   readonly toolCalls: number;
   finish(): ParsedCompletion;

@@ -52,14 +52,9 @@ export function decodedArguments(call: ToolCall): unknown {
 
 function assistantTurn(message: Message, shape: InputShape, ids: string[]): object {
   const turn: Record<string, unknown> = { role: "assistant", content: textOf(message) };
-  let reasoning = message.reasoning;
+  const { reasoning } = message;
   if (message.toolCalls?.length) {
     if (shape.rawCalls) turn.content = null;
-    // gpt-oss's template has one place for whatever precedes a call.
-    if (shape.format.kind === "channels" && reasoning && turn.content) {
-      reasoning += `\n\n${turn.content}`;
-      turn.content = "";
-    }
     turn.tool_calls = message.toolCalls.map((call, index) => ({
       id: ids[index],
       type: "function",

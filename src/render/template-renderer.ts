@@ -5,7 +5,14 @@ import type { ModelFiles } from "./model-files.ts";
 import { type ReplySyntax, TokenParser } from "./parse/completion-parser.ts";
 import { markControls } from "./parse/marks.ts";
 import { PromptWriter } from "./prompt-writer.ts";
-import type { Bridge, CompletionParser, Conversation, Rendered, Renderer } from "./renderer.ts";
+import {
+  type Bridge,
+  type CompletionParser,
+  type Conversation,
+  forcesCall,
+  type Rendered,
+  type Renderer,
+} from "./renderer.ts";
 import type { Markup, Tokenizer } from "./tokenizer/tokenizer.ts";
 import { checkRenderable } from "./turns.ts";
 
@@ -65,7 +72,7 @@ export class TemplateRenderer implements Renderer {
     this.#check(conversation, 0);
     const prompt = this.#writer.write(conversation);
     if (prompt.omitted !== undefined) throw omission(conversation, prompt.omitted);
-    return this.tokenizer.encodeMarkup(this.#withForcedCall(prompt, conversation));
+    return this.tokenizer.encodeMarkup(this.#withOpening(prompt, conversation));
   }
 
   async bridge(conversation: Conversation, after: { index: number; tokens: Uint32Array }): Promise<Bridge> {
@@ -81,14 +88,14 @@ export class TemplateRenderer implements Renderer {
       const reason = `the reply ended with ${this.tokenizer.decode([last])}, but another role spoke next`;
       return { kind: "declined", reason };
     }
-    const markup = this.#withForcedCall(continuation, conversation);
+    const markup = this.#withOpening(continuation, conversation);
     return { kind: "bridged", ...(await this.tokenizer.encodeMarkup(markup, from)) };
   }
 
   parser(conversation: Conversation, generationPrompt: Uint32Array, stopStrings: readonly string[]): CompletionParser {
     const { thoughts, mark } = this.#syntax;
     const inThought = thoughts && this.tokenizer.decode(generationPrompt).trimEnd().endsWith(thoughts.open);
-    const begun = inThought ? thoughts.open : this.#forcedCall(conversation);
+    const begun = inThought ? thoughts.open : (this.#opening(conversation) ?? "");
     const tools = conversation.toolChoice === "none" ? [] : conversation.tools;
     return new TokenParser(this.#syntax, { tools, stopStrings, begun: mark(begun) });
   }
@@ -100,9 +107,10 @@ export class TemplateRenderer implements Renderer {
     }
   }
 
-  /** The start of the call that `toolChoice` demands, if it does. */
-  #forcedCall({ toolChoice, tools }: Conversation): string {
-    if (toolChoice !== "required" && typeof toolChoice !== "object") return "";
+  /** How the reply must begin where it is not free to reason first: with a forced call, or with text under a schema. */
+  #opening({ toolChoice, tools, constrained }: Conversation): string | undefined {
+    const { format } = this.#syntax;
+    if (!forcesCall(toolChoice)) return constrained ? (format.startAnswer ?? "") : undefined;
     const choices = toolChoice === "required" ? tools : tools.filter(({ name }) => name === toolChoice.name);
     const name = choices[0]?.name;
     if (name === undefined || this.tokenizer.controls.find(name).length > 0) {
@@ -110,20 +118,20 @@ export class TemplateRenderer implements Renderer {
       const problem = `tool_choice demands ${wanted}, but the request has no such tool that can be called.`;
       throw new CallError("invalid_request", problem, { param: "tool_choice" });
     }
-    const [beforeName, afterName] = this.#syntax.format.start;
+    const [beforeName, afterName] = format.start;
     return choices.length === 1 ? beforeName + name + afterName : beforeName;
   }
 
-  #withForcedCall(prompt: Markup, conversation: Conversation): Markup {
-    const call = this.#forcedCall(conversation);
-    if (call === "") return prompt;
+  #withOpening(prompt: Markup, conversation: Conversation): Markup {
+    const opening = this.#opening(conversation);
+    if (opening === undefined) return prompt;
     const { text, controls, ends } = prompt;
     const { thoughts } = this.#syntax;
     const inThought = thoughts && text.slice(ends.at(-1)).trimEnd().endsWith(thoughts.open);
     const closeThought = inThought ? (text.endsWith("\n") ? `\n${thoughts.close}\n\n` : thoughts.close) : "";
     const added = this.tokenizer.controls
-      .find(closeThought + call)
+      .find(closeThought + opening)
       .map(({ token, start, end }) => ({ token, start: start + text.length, end: end + text.length }));
-    return { text: text + closeThought + call, controls: [...controls, ...added], ends };
+    return { text: text + closeThought + opening, controls: [...controls, ...added], ends };
   }
 }

@@ -1,6 +1,7 @@
 import { CallError } from "../trace/errors.ts";
 import { type Message, type Tool, textOf } from "../trace/message.ts";
 import { demonstration, toolListing, withToolsAsText } from "./built-in-tools.ts";
+import { hasCallText } from "./call-text.ts";
 import type { Habits } from "./habits.ts";
 
 /** A message as the template is given it. */
@@ -9,6 +10,8 @@ export interface Turn {
   /** How many of the caller's messages it stands for: none if we added it, several if we joined them. */
   covers: number;
 }
+
+const NO_ANSWER: Message = { role: "assistant", content: "" };
 
 /** `index` is the message's place in the caller's conversation. */
 export function checkRenderable(message: Message, index: number, habits: Habits): void {
@@ -20,6 +23,11 @@ export function checkRenderable(message: Message, index: number, habits: Habits)
   }
   if (!habits.parallelCalls && (message.toolCalls?.length ?? 0) > 1) {
     const problem = `${param} holds several tool calls, but this model's template takes one in each turn.`;
+    throw new CallError("invalid_request", problem, { param });
+  }
+  // With no marker to open it, a call that follows text is no call.
+  if (!habits.showsCallText && habits.format.kind === "tagged" && habits.format.bare && hasCallText(message)) {
+    const problem = `${param} holds text beside a tool call, but this model's template takes one or the other.`;
     throw new CallError("invalid_request", problem, { param });
   }
 }
@@ -37,6 +45,8 @@ export function turnsOf(messages: readonly Message[], tools: readonly Tool[], ha
   const turns: Turn[] = [];
   function add(message: Message, covers: number): void {
     const last = turns.at(-1);
+    const amidTools = last?.message.role === "tool" || last?.message.toolCalls?.length;
+    if (message.role === "user" && amidTools && !habits.userAfterTool) turns.push({ message: NO_ANSWER, covers: 0 });
     const joins = message.role === "system" ? !habits.laterSystem : message.role === "user" && !habits.repeatsUser;
     if (last?.message.role === message.role && joins) {
       last.message = joined(last.message, textOf(message));

@@ -126,6 +126,37 @@ describe.skipIf(!hasSharedTemplates)("published templates (skipped without ../sh
         expect(text).toContain(word);
     });
 
+    test("text beside a call reaches the model ahead of the call, as text, or is refused by name", async () => {
+      const renderer = await familyRenderer(family);
+      const told = (id: string) => ({ ...calling(id), content: `Told-${id}${controlsOf(family)[1]}` });
+      const rounds = ["a", "b"].flatMap((id) => [told(id), result(id, "r")]);
+      const rendering = renderer.render(chat([user("hi"), ...rounds, assistant("done"), user("more")], { tools }));
+      if (family === "llama3.1") return expect(rendering).rejects.toThrow(/messages\[1\] holds text beside/);
+      const parts = partsOf(renderer, await rendering);
+      expect([parts[1], parts[3]]).toEqual(["a", "b"].map((id) => expect.stringMatching(`Told-${id}[^]*Oslo`)));
+      const parsed = await parse(renderer, await completionFor(renderer, told("a")));
+      expect([parsed.message.content, parsed.calls.length]).toEqual([told("a").content, 1]);
+    });
+
+    test("a user may speak straight after a tool, or instead of one", async () => {
+      const renderer = await familyRenderer(family);
+      for (const results of [[result("a", "r")], []]) {
+        const messages = [user("hi"), calling("a"), ...results, user("stop-that")];
+        const parts = partsOf(renderer, await renderer.render(chat(messages, { tools })));
+        expect(parts.at(-2)).toContain("stop-that");
+      }
+    });
+
+    test("under a schema the reply is visible text from its first token", async () => {
+      const conversation = chat([user("hi")], {
+        constrained: true,
+        variables: { enable_thinking: true, thinking: true },
+      });
+      const { message, streamed } = await parse(await familyRenderer(family), '{"a":1}', { conversation });
+      expect(message).toEqual({ role: "assistant", content: '{"a":1}' });
+      expect(streamed[0]).toEqual({ type: "text", text: "{" });
+    });
+
     test("a call that the template writes is parsed back", async () => {
       const renderer = await familyRenderer(family);
       const json = '{"city": "12", "days": 3, "more": {"a": [1.5, "é \\"q\\"\\n"]}, "ok": true}';

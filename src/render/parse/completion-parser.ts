@@ -30,6 +30,7 @@ export function grammarFor(context: GrammarContext, format: CallFormat, thoughts
 }
 
 export class TokenParser implements CompletionParser {
+  readonly onlyText: boolean;
   readonly #syntax: ReplySyntax;
   readonly #reply: ReplyBuilder;
   readonly #grammar: Grammar;
@@ -40,6 +41,7 @@ export class TokenParser implements CompletionParser {
 
   constructor(syntax: ReplySyntax, { tools, stopStrings, begun }: ParserOptions) {
     this.#syntax = syntax;
+    this.onlyText = tools.length === 0 && !syntax.thoughts && syntax.format.kind === "tagged";
     this.#reply = new ReplyBuilder(stopStrings);
     this.#grammar = grammarFor({ reply: this.#reply, mark: syntax.mark, tools }, syntax.format, syntax.thoughts);
     this.#spell = syntax.detokenizer.stream();

@@ -19,6 +19,10 @@ interface Family {
   start: [beforeName: string, afterName: string];
   /** The rest of a call, for telling the model the format where its template does not. */
   example?: string;
+  /** What must be written before an answer's text. */
+  startAnswer?: string;
+  /** What stands around the text before a call, where white space will not do. */
+  aroundText?: [before: string, after: string];
   /** Tokens that end a turn, which a model's configuration may leave out. */
   stops?: string[];
   /** Tokens that end a turn by opening the next one. */
@@ -111,6 +115,8 @@ export const FORMATS = {
   harmony: {
     kind: "channels",
     start: [" to=functions.", "<|channel|>commentary json<|message|>"],
+    startAnswer: "<|channel|>final<|message|>",
+    aroundText: ["<|channel|>commentary<|message|>", "<|end|><|start|>assistant"],
     stops: ["<|return|>", "<|call|>"],
   },
 } satisfies Record<string, CallFormat>;
