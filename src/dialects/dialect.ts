@@ -41,6 +41,8 @@ export interface StreamWriter {
 /** Reads a provider's server-sent events. It throws a `CallError` on an error event. */
 export interface StreamReader {
   read(event: { event?: string | undefined; data: string }): ReplyDelta[];
+  /** Whether the model has produced anything yet, such as part of a call, which makes no delta. */
+  readonly begun: boolean;
   /** Set by the terminal event. A stream that ends without it has failed. */
   readonly reply: Reply | undefined;
 }
@@ -55,6 +57,8 @@ export interface Dialect {
 
   /** Throws a `CallError` that names the field at fault. */
   readRequest(text: string, findHistory: FindHistory): WireRequest;
+  /** Throws a `CallError` if a reply that came in another dialect cannot be written in this one. */
+  checkReply?(reply: Reply): void;
   writeReply(wire: WireRequest, reply: Reply): string;
   streamWriter(wire: WireRequest, head: Pick<Reply, "id" | "model">): StreamWriter;
   writeError(error: CallError): string;

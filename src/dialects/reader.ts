@@ -2,6 +2,16 @@ import { CallError, messageOf } from "../trace/errors.ts";
 import type { Json, JsonObject, JsonText } from "../trace/json.ts";
 import { isObject, JsonSource } from "./json-text.ts";
 
+const MAX_DEPTH = 200;
+
+function isDeeperThan(levels: number, value: Json | undefined): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  if (levels === 0) return true;
+  if (Array.isArray(value)) return value.some((item) => isDeeperThan(levels - 1, item));
+  for (const key in value) if (isDeeperThan(levels - 1, value[key])) return true;
+  return false;
+}
+
 export interface Range {
   min?: number;
   max?: number;
@@ -31,6 +41,8 @@ export class Reader {
       this.fail(undefined, side === "request" ? `is not JSON: ${messageOf(error)}` : "is not JSON");
     }
     if (!isObject(body)) this.fail(undefined, "must be a JSON object");
+    // Writing JSON out again recurses, so it is refused here instead of failing once the model has answered.
+    if (isDeeperThan(MAX_DEPTH, body)) this.fail(undefined, `is nested more than ${MAX_DEPTH} levels deep`);
     this.body = body;
   }
 

@@ -64,6 +64,7 @@ async function askIn(
   const { reply } = relayed;
   reply.id = (passingTo && reply.id) || exchange.id;
   reply.model ||= request.model;
+  if (!passingTo) caller?.dialect.checkReply?.(reply);
   return relayed;
 }
 

@@ -188,6 +188,17 @@ describe.each(Object.values(DIALECTS))("$name", (dialect) => {
     expect(read(dialect, { ...hints, unset: null, novel: 1 }).untranslated).toEqual(["novel"]);
   });
 
+  test("a body nested too deep to write out again is refused", () => {
+    const metadata = `${'{"a":'.repeat(20_000)}1${"}".repeat(20_000)}`;
+    const text = JSON.stringify(HELLO[dialect.name]).replace("{", `{"metadata":${metadata},`);
+    expect(() => read(dialect, text)).toThrow(expect.objectContaining({ status: 400 }));
+  });
+
+  test("a stream has begun with the first piece of a call, and not with its opening event", () => {
+    const { frames } = PROVIDERS[dialect.name]({ toolCalls: [{ name: "f", arguments: '{"a":1}' }] }, "1", "m", true);
+    expect([1, 3].map((count) => readStream(dialect, frames.slice(0, count).join("")).begun)).toEqual([false, true]);
+  });
+
   test("template variables are read", () => {
     const variables = { enable_thinking: false };
     expect(read(dialect, { chat_template_kwargs: variables }).request.variables).toEqual(variables);

@@ -23,5 +23,5 @@ export function readStream(dialect: Dialect, frames: string) {
   const reader = dialect.streamReader();
   const deltas: ReplyDelta[] = [];
   createParser({ onEvent: (event) => deltas.push(...reader.read(event)) }).feed(frames);
-  return { deltas, reply: reader.reply };
+  return { deltas, reply: reader.reply, begun: reader.begun };
 }

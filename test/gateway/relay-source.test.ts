@@ -6,9 +6,10 @@ import { relayReply } from "../../src/gateway/relay-source.ts";
 import type { Exchange } from "../../src/gateway/source.ts";
 import type { ReplyDelta } from "../../src/trace/exchange.ts";
 import { joinDeltas } from "../dialects/arbitraries.ts";
-import { read } from "../dialects/wire.ts";
+import { HELLO, read } from "../dialects/wire.ts";
 import { type ProviderScript, startFakeProvider } from "../support/fake-provider.ts";
 import { FAKE_USAGE } from "../support/fake-provider-wire.ts";
+import { post, startGateway } from "../support/gateway.ts";
 
 const { chat, responses, anthropic } = DIALECTS;
 const apiKey = "sk-provider-key";
@@ -213,3 +214,15 @@ test("a base URL may have /v1 or not, and the key comes from the environment", a
   );
   expect(() => openRelay({ engine: "anthropic" })).toThrow("ANTHROPIC_API_KEY");
 });
+
+test.each([true, false])(
+  "arguments that Anthropic Messages cannot carry fail the call (streamed: %s)",
+  async (stream) => {
+    const provider = await startFakeProvider([{ toolCalls: [{ name: "add", arguments: "[1]" }] }]);
+    const relay = open({ engine: "openai", urls: [provider.url] });
+    const { url, traces } = await startGateway({ kind: "relay", name: undefined, relay, close: relay.close });
+    const response = await post(`${url}/v1/messages`, { ...HELLO.anthropic, stream });
+    expect(await response.text()).toContain("not a JSON object");
+    expect(traces()).toMatchObject([{ nodes: [], calls: [{ error: { status: 502 } }] }]);
+  },
+);

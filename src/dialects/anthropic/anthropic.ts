@@ -1,5 +1,6 @@
 import type { Dialect } from "../dialect.ts";
 import { writeAnthropicError } from "../errors.ts";
+import { writeBlocks } from "./blocks.ts";
 import { readReply, streamReader } from "./read-reply.ts";
 import { patchRequest, readRequest, writeRequest } from "./request.ts";
 import { streamWriter, writeReply } from "./write-reply.ts";
@@ -10,6 +11,7 @@ export const anthropic: Dialect = {
   path: "/messages",
   idPrefix: "msg_",
   readRequest,
+  checkReply: ({ message }) => void writeBlocks(message),
   writeReply,
   streamWriter,
   writeError: writeAnthropicError,

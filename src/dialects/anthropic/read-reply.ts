@@ -92,6 +92,9 @@ export function streamReader(): StreamReader {
   }
 
   return {
+    get begun() {
+      return blocks.size > 0;
+    },
     get reply() {
       return reply;
     },

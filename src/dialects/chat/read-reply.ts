@@ -104,6 +104,9 @@ export function streamReader(): StreamReader {
   }
 
   return {
+    get begun() {
+      return Boolean(draft.message.content || draft.message.reasoning || calls.length);
+    },
     get reply() {
       return reply;
     },

@@ -43,9 +43,13 @@ function readResponse(reader: Reader, response: JsonObject): Reply {
 
 /** The reply is the terminal event's object; the deltas only report progress. */
 export function streamReader(): StreamReader {
+  let begun = false;
   let reply: Reply | undefined;
 
   return {
+    get begun() {
+      return begun;
+    },
     get reply() {
       return reply;
     },
@@ -53,6 +57,7 @@ export function streamReader(): StreamReader {
       const reader = new Reader(data, "reply");
       const { body } = reader;
       if (body.error || body.type === "error") throw providerError(data);
+      begun ||= body.output_index !== undefined;
       switch (body.type) {
         case "response.output_text.delta":
         case "response.refusal.delta":

@@ -2,6 +2,7 @@
 // whole replies lose the logprobs of a stop string.
 import { randomInt } from "node:crypto";
 import type { TextCodec } from "../../render/renderer.ts";
+import { joinTokens } from "../../trace/graph.ts";
 import type { SampledTokens, SampleEnd, SampleRequest } from "../sampler.ts";
 import type { UpstreamServer } from "../upstream.ts";
 import { checkedTokens, type Protocol, type Step } from "./protocol.ts";
@@ -72,10 +73,7 @@ export const llamacpp: Protocol = {
 };
 
 function promptWith({ prompt }: SampleRequest, tokens: number[]): Uint32Array {
-  const joined = new Uint32Array(prompt.length + tokens.length);
-  joined.set(prompt);
-  joined.set(tokens, prompt.length);
-  return joined;
+  return joinTokens([prompt, Uint32Array.from(tokens)]);
 }
 
 function requestBody(llama: Llama, request: SampleRequest, tokens: number[], seed: number): string {
