@@ -1,5 +1,6 @@
 // A task with no exact answer, scored by a model.
-//   turnloom eval examples/judged.ts
+// The run's own model judges unless `judge` names another. One as small as the default fails the judge's control.
+//   turnloom eval examples/judged.ts --engine openai --model MODEL
 import { defineEnv, referenceJudge, rubricJudge } from "turnloom";
 
 export default defineEnv({
@@ -13,8 +14,6 @@ export default defineEnv({
   system: "Answer in one or two plain sentences.",
   prompt: (task) => task.question,
   settings: { maxTokens: 80 },
-  // The run's own model judges unless another is named here, and a small one is too lenient to rely on.
-  judge: { settings: { temperature: 0, maxTokens: 40 } },
   rewards: {
     correct: { weight: 0.8, score: referenceJudge({ reference: (task) => task.reference }) },
     style: { weight: 0.2, score: rubricJudge({ criteria: ["A child could follow it.", "It stays on the question."] }) },

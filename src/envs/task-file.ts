@@ -100,21 +100,28 @@ async function* jsonArray(path: string): AsyncGenerator<Row> {
 
 async function* delimited(path: string, delimiter: string): AsyncGenerator<Row> {
   const { parse } = await import("csv-parse");
-  const parser = parse({
-    delimiter,
-    record_delimiter: ["\r\n", "\n", "\r"],
-    columns: columnNames,
-    skip_empty_lines: true,
-    skip_records_with_empty_values: true,
-    info: true,
-  });
+  const parser = parse({ delimiter, record_delimiter: ["\r\n", "\n", "\r"], relax_column_count: true, info: true });
   // An error reaches the loop below, through the parser.
   pipeline(textOfFile(path), parser, () => {});
-  for await (const { record, info } of parser) yield { value: record, place: `line ${info.lines}` };
+  let names: string[] | undefined;
+  for await (const { record, info } of parser) {
+    const cells: string[] = record;
+    const place = `line ${info.lines}`;
+    if (cells.every((cell) => !cell.trim())) continue;
+    if (!names) names = columnNames(cells);
+    else if (cells.length === names.length)
+      yield { value: Object.fromEntries(names.map((name, at) => [name, cells[at]])), place };
+    else throw new Error(`${place} has ${cells.length} cells, but the header is ${JSON.stringify(names)}.`);
+  }
 }
 
 function columnNames(header: string[]): string[] {
   const names = header.map((name) => name.trim());
+  if (names.length === 1 && /[;|\t,]/.test(names[0]!)) {
+    throw new Error(
+      `its header is one cell, ${JSON.stringify(names[0])}. Separate a .csv by commas, and a .tsv by tabs.`,
+    );
+  }
   const repeated = names.find((name, at) => name !== "" && names.indexOf(name) !== at);
   if (repeated) throw new Error(`two columns are named "${repeated}".`);
   return names;

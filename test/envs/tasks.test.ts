@@ -45,7 +45,7 @@ test.each([
   ["a.jsonl", rows.map((row) => JSON.stringify(row)).join("\n")],
   ["windows.JSONL", `\uFEFF${rows.map((row) => JSON.stringify(row)).join("\r\n\r\n")}\r\n `],
   ["a.json", `\uFEFF${JSON.stringify(rows, null, 2)}\r\n`],
-  ["a.csv", '\uFEFF\r\nq, n\r\n"Say ""é"",\nplease",1\r\n,\n日本,20\r\n\r\n'],
+  ["a.csv", '\uFEFF\r\nq, n\r\n"Say ""é"",\nplease",1\r\n,\n  \n日本,20\r\n\r\n'],
   ["a.tsv", 'q\tn\n"Say ""é"",\nplease"\t1\n日本\t20'],
   ["a.parquet", new Uint8Array(parquetWriteBuffer({ columnData, rowGroupSize: 1 }))],
 ])("%s gives the same tasks", async (name, content) => {
@@ -58,7 +58,7 @@ test.each([
   ["a.jsonl", Buffer.from('{"q":"caf\xe9","n":1}', "latin1"), /not valid for encoding utf-8/],
   ["a.json", '{"q":"a","n":1}', /one array of tasks/],
   ["a.json", '[{"q":"a","n":1},', /ends before/],
-  ["a.csv", "q;n\na;1", /line 2: .*fields are \["q;n"\]/],
+  ["a.csv", "q;n\na;1", /one cell, "q;n".*by commas/],
   ["a.csv", "q,n\na,1,2", /line 2/],
   ["a.csv", "q,n,q\na,1,b", /two columns are named "q"/],
   ["a.xlsx", "", /must end in one of/],
