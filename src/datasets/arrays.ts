@@ -1,7 +1,7 @@
 // Typed arrays as JSON holds them.
 import type { Routing } from "../trace/trace.ts";
 
-export interface RoutedExperts {
+interface RoutedExperts {
   /** Base64, little-endian. */
   data: string;
   /** Tokens, layers and experts for each. */

@@ -16,17 +16,16 @@ import type { Call, Trace } from "../trace/trace.ts";
 /** `{messages, tools?}`. No call made its replies, so none is marked as sampled. */
 export function conversationTrace(text: JsonText, now: number): Trace {
   const reader = new Reader(text, "request");
-  const { messages: written, ...others } = reader.body;
+  const { messages: written, tools: _, chat_template_kwargs: __, ...others } = reader.body;
   const messages = readMessages(reader);
   const tools: Tool[] = [];
   reader.each(reader.body, "tools", (tool) => tools.push(...readFunctionTool(reader, tool, "nested")));
-  refuseLostTurns(reader.body, reader.untranslated);
+  const variables = reader.object(reader.body, "chat_template_kwargs");
+  refuseUnreadable(reader.body, reader.untranslated);
 
   const trace = emptyTrace(reader.body, reader.source, now);
-  trace.nodes = placeTurn(trace, { prompt: { messages, tools } }, now).nodes;
+  trace.nodes = placeTurn(trace, { prompt: { messages, tools, variables } }, now).nodes;
   keepWeights(trace, written as JsonObject[]);
-  // A hosted or custom tool has no other place.
-  if (!Array.isArray(others.tools) || others.tools.length === tools.length) delete others.tools;
   if (Object.keys(others).length > 0) trace.info.extra = { log: others };
   return trace;
 }
@@ -37,7 +36,7 @@ export function exchangeTrace(text: JsonText, row: JsonObject, now: number): Tra
   if (asked == null || answered == null) throw new Error("a logged call needs both a request and a response.");
   const source = new JsonSource(text);
   const wire = chat.readRequest(typeof asked === "string" ? asked : source.at(["request"]), () => undefined);
-  refuseLostTurns(wire.body, wire.untranslated);
+  refuseUnreadable(wire.body, wire.untranslated);
   const { model, messages, tools, variables, settings, user } = wire.request;
   const response = new Reader(typeof answered === "string" ? answered : source.at(["response"]), "reply");
   const { created, error } = response.body;
@@ -73,11 +72,12 @@ function replyIn({ body: { choices }, source }: Reader): Reply {
   return chat.readReply(source.at([]));
 }
 
-/** The reader passes over these, which would leave a turn empty. */
-function refuseLostTurns(body: JsonObject, untranslated: string[]): void {
-  const lost = body.functions ? "functions" : untranslated.find((name) => /\.(function_call|role|audio)\b/.test(name));
-  if (lost)
-    throw new Error(`${lost} cannot be imported. Write function calls as tools and tool_calls, and audio as text.`);
+/** Legacy function calls, hosted tools, spoken replies and Anthropic's blocks, without which a turn would be wrong. */
+const UNREADABLE = /^tools\[\d+\] |\.(function_call|role|audio)\b|\(tool_(use|result)\)/;
+
+function refuseUnreadable(body: JsonObject, untranslated: string[]): void {
+  const lost = ["functions", "system"].find((key) => body[key]) ?? untranslated.find((name) => UNREADABLE.test(name));
+  if (lost) throw new Error(`${lost} cannot be imported. Give Chat Completions messages, with function tools only.`);
 }
 
 /** In a fine-tuning file, a weight of 0 marks a reply that must not be learned. */

@@ -19,7 +19,7 @@ export interface ExportReport {
   skipped: Record<string, number>;
 }
 
-export interface Export {
+interface Export {
   lines: Iterable<string>;
   /** Complete once `lines` has ended. */
   report: ExportReport;

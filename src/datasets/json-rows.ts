@@ -2,7 +2,7 @@
 import { createReadStream } from "node:fs";
 import type { JsonText } from "../trace/json.ts";
 
-export interface JsonRow {
+interface JsonRow {
   text: JsonText;
   /** Where it starts, from 1. */
   line: number;

@@ -78,6 +78,8 @@ test.each([
   [{ text: "Hi" }, '["text"]'],
   [{ messages: [{ role: "robot", content: "" }] }, "messages[0].role"],
   [{ messages: [{ role: "assistant", function_call: { name: "f" } }] }, "function_call cannot be imported"],
+  [{ messages: [user("Hi")], tools: [{ type: "web_search" }] }, "tools[0] (web_search) cannot be imported"],
+  [{ system: "Be brief.", messages: [user("Hi")] }, "system cannot be imported"],
   [{ request: { model: "m", messages: [user("Hi")] }, response: { content: [] } }, "one choice"],
   [episode({}, { parent: 1 }), "nodes.1 has the parent 1"],
   [episode({}, { mask: [true] }), "3 token_ids and a mask of 1"],
@@ -130,6 +132,7 @@ test("a bare trace in the older spelling is brought up to date", async () => {
   const store = await imported(
     JSON.stringify({
       id: "old",
+      version: 2,
       task: { type: "Quiz", data: {} },
       agent: { model: "m" },
       tools: [{ name: "add", description: "Adds", parameters: {} }],

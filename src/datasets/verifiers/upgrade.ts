@@ -14,7 +14,7 @@ export function upgraded(text: JsonText, row: JsonObject): JsonText | undefined 
 
 function upgrade(row: JsonObject): { episode: JsonObject; changed: boolean } {
   const bare = !row.traces;
-  const steps = [renameGeneration, weighRewards, nestConfig, liftCalls, redactHeaders];
+  const steps = [renumberVersion, renameGeneration, weighRewards, nestConfig, liftCalls, redactHeaders];
   const changes = (bare ? [row] : objectsIn(row.traces)).flatMap((trace) => steps.map((step) => step(trace)));
   return { episode: bare ? episodeAround(row) : row, changed: bare || changes.includes(true) };
 }
@@ -29,6 +29,13 @@ function episodeAround(trace: JsonObject): JsonObject {
 
 function objectsIn(list: Json | undefined): JsonObject[] {
   return Array.isArray(list) ? list.filter(isObject) : [];
+}
+
+/** The count began again at 1 with today's spelling, so 0.2.1 wrote a higher number. */
+function renumberVersion(trace: JsonObject): boolean {
+  if (!isObject(trace.timing) || !trace.timing.generation) return false;
+  trace.version = 1;
+  return true;
 }
 
 function renameGeneration({ timing }: JsonObject): boolean {

@@ -14,7 +14,7 @@ export interface WrittenTrace extends Fields {
   info?: Fields;
 }
 
-export interface Span {
+interface Span {
   start: number;
   end: number;
 }
