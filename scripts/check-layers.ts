@@ -3,7 +3,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 
 const ROWS = [
-  ["cli", "index.ts"],
+  ["cli"],
+  ["index.ts"],
   ["server"],
   ["learn"],
   ["datasets"],

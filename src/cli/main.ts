@@ -9,6 +9,7 @@ import { importCommand } from "./commands/import.ts";
 import { initCommand } from "./commands/init.ts";
 import { runCommand } from "./commands/run.ts";
 import { serveCommand } from "./commands/serve.ts";
+import { teachCommand } from "./commands/teach.ts";
 import { applyConfigFile } from "./config-file.ts";
 
 const { version, description } = createRequire(import.meta.url)("../../package.json");
@@ -27,6 +28,7 @@ const program = new Command("turnloom")
 for (const command of [
   serveCommand(),
   runCommand(),
+  teachCommand(),
   evalCommand(),
   compareCommand(),
   initCommand(),
