@@ -1,31 +1,35 @@
 // Self-distillation: the model is moved towards what it would have predicted, had it known the feedback.
 import type { Draft, Query, Scores } from "../engines/learner.ts";
-import {
-  type Loss,
-  meanCrossEntropy,
-  meanJsd,
-  meanKlToBase,
-  meanReverseKl,
-  scaled,
-} from "../objectives/reply-losses.ts";
+import { type Loss, meanJsd, meanKlToBase, meanReverseKl, scaled } from "../objectives/reply-losses.ts";
 import { clippedRatio } from "../objectives/token-losses.ts";
 import type { FeedbackSample, StepMetrics } from "../store/feedback.ts";
 import type { Version } from "../trace/trace.ts";
 import type { Behaviour } from "./behaviour.ts";
+import { anchorsOn, type Exercise, imitation, mostHeedful, weighted } from "./exercises.ts";
+import { GENERAL_PROMPTS } from "./general-prompts.ts";
 import type { SdpoSettings } from "./sdpo-settings.ts";
 import { complete, mean, queryOf, sum, type TrainableModel, textOfCompletion } from "./sequences.ts";
-import type { Prompts } from "./teacher-prompt.ts";
+import { shuffled } from "./shuffled.ts";
+import { mentionsHindsight, type Prompts } from "./teacher-prompt.ts";
 import { ADAM } from "./update.ts";
 
 const TEACHER_REPLY_TOKENS = 32;
+const TEACHER_REPLIES = 6;
+const ANCHORS = 6;
 
-/** What stays constant through the steps of one update. */
-export interface Hindsight {
+export interface Episode {
   prompts: Prompts;
   behaviour: Behaviour;
+  /** The teacher's prompt with no feedback in its block, which shows what the block does by itself. */
+  blank: Uint32Array;
+}
+
+/** What stays constant through the steps of one update. */
+export interface Hindsight extends Episode {
   teacher: Scores;
-  teacherReply: Uint32Array | undefined;
   base: Float32Array | undefined;
+  /** Terms that are not on the student's own reply. */
+  exercises: Exercise[];
 }
 
 /** One term of the loss. */
@@ -38,29 +42,51 @@ interface Term {
 export async function consultTeacher(
   model: TrainableModel,
   version: Version | undefined,
-  { prompts, behaviour }: Pick<Hindsight, "prompts" | "behaviour">,
+  episode: Episode,
   settings: SdpoSettings,
 ): Promise<{ hindsight: Hindsight; sample: FeedbackSample }> {
   const { learner, renderer } = model;
+  const { prompts } = episode;
   const asStudent = queryOf(prompts.student, prompts.completion);
   const asTeacher = queryOf(prompts.teacher, prompts.completion);
   const topK = settings.loss === "jsd" ? Math.min(settings.teacher_top_k, learner.maxTopK) : undefined;
   const [teacher, student] = (await learner.score([asTeacher, asStudent], { version, topK })) as [Scores, Scores];
   const base = settings.kl_reg_weight > 0 ? (await learner.score([asStudent]))[0]!.logprobs : undefined;
-  const teacherReply =
-    settings.teacher_reply_weight > 0
-      ? await complete(model, { prompt: prompts.teacher, version, maxTokens: TEACHER_REPLY_TOKENS })
-      : undefined;
+  const [reply, anchors] = await Promise.all([
+    settings.teacher_reply_weight > 0 ? teacherReply(model, version, episode) : undefined,
+    settings.anchor_weight > 0
+      ? anchorsOn(model, version, shuffled(GENERAL_PROMPTS, version?.number ?? 0).slice(0, ANCHORS))
+      : [],
+  ]);
+  const exercises = [
+    ...weighted(reply ? [imitation({ prompt: prompts.student, reply })] : [], settings.teacher_reply_weight),
+    ...weighted(anchors, settings.anchor_weight),
+  ];
   return {
-    hindsight: { prompts, behaviour, teacher, teacherReply, base },
+    hindsight: { ...episode, teacher, base, exercises },
     sample: {
       teacherText: renderer.tokenizer.decode(asTeacher.tokens),
       tokenIds: [...prompts.completion],
       tokens: Array.from(prompts.completion, (token) => renderer.tokenizer.decode([token])),
       advantages: [...advantagesOf(teacher.logprobs, student.logprobs)],
-      teacherReply: teacherReply && textOfCompletion(model, teacherReply),
+      teacherReply: reply && textOfCompletion(model, reply),
     },
   };
+}
+
+async function teacherReply(
+  model: TrainableModel,
+  version: Version | undefined,
+  { prompts, blank }: Episode,
+): Promise<Uint32Array | undefined> {
+  const replies = await Promise.all(
+    Array.from({ length: TEACHER_REPLIES }, (_, seed) => {
+      const sampling = { maxTokens: TEACHER_REPLY_TOKENS, temperature: seed === 0 ? 0 : 0.7, minP: 0.1, seed };
+      return complete(model, { prompt: prompts.teacher, version, ...sampling });
+    }),
+  );
+  const usable = replies.filter((reply) => !mentionsHindsight(textOfCompletion(model, reply)));
+  return mostHeedful(model, version, { told: prompts.teacher, untold: blank }, usable);
 }
 
 export async function sdpoStep(draft: Draft, hindsight: Hindsight, settings: SdpoSettings): Promise<StepMetrics> {
@@ -79,14 +105,14 @@ export async function sdpoStep(draft: Draft, hindsight: Hindsight, settings: Sdp
     };
     return [new Float32Array(ratios.length), ...losses.map(({ gradient }) => gradient)];
   });
-  const adam = { ...ADAM, learningRate: settings.learning_rate, maxGradNorm: settings.max_grad_norm };
+  const adam = { ...ADAM, beta1: 0.9, learningRate: settings.learning_rate, maxGradNorm: settings.max_grad_norm };
   return { ...measured, ...(await draft.step(adam)) };
 }
 
-function termsOf({ prompts, teacher, teacherReply, base }: Hindsight, settings: SdpoSettings): Term[] {
+function termsOf({ prompts, teacher, base, exercises }: Hindsight, settings: SdpoSettings): Term[] {
   const query = queryOf(prompts.student, prompts.completion);
   const { top } = teacher;
-  const terms: Term[] = [];
+  const terms: Term[] = [...exercises];
   if (top) {
     const shape = { k: top.ids.length / prompts.completion.length, alpha: settings.alpha };
     terms.push({
@@ -103,12 +129,6 @@ function termsOf({ prompts, teacher, teacherReply, base }: Hindsight, settings: 
     terms.push({
       query,
       loss: (student, ratios) => scaled(meanKlToBase(student, base, ratios), settings.kl_reg_weight),
-    });
-  }
-  if (teacherReply) {
-    terms.push({
-      query: queryOf(prompts.student, teacherReply),
-      loss: (student) => scaled(meanCrossEntropy(student), settings.teacher_reply_weight),
     });
   }
   return terms;

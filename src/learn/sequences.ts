@@ -16,9 +16,10 @@ export function queryOf(prompt: Uint32Array, completion: Uint32Array): Query {
   return { tokens: joinTokens([prompt, completion]), positions: completion.map((_, at) => prompt.length + at) };
 }
 
-/** Thinking is off unless the model's variables turn it on: a short reply would be nothing but thought. */
-export async function renderChat({ renderer, variables }: TokenModel, messages: Message[]): Promise<Uint32Array> {
+/** A lone user message. Thinking is off unless the model's variables turn it on, or it would fill a short reply. */
+export async function renderPrompt({ renderer, variables }: TokenModel, content: string): Promise<Uint32Array> {
   const withoutThinking = { ...renderer.variablesForEffort("none"), ...variables };
+  const messages: Message[] = [{ role: "user", content }];
   return (await renderer.render({ messages, tools: [], variables: withoutThinking, now: Date.now() })).tokens;
 }
 

@@ -12,8 +12,13 @@ export interface Prompts {
   completion: Uint32Array;
 }
 
+/** A small model sometimes talks about the block instead of heeding it. */
+export function mentionsHindsight(text: string): boolean {
+  return /hindsight|future user|user message/i.test(text);
+}
+
 export function hindsightBlock(feedback: string): string {
-  const framing = "[The following is a future user message. Use it to guide your answer to the user.]";
+  const framing = "[A future user message follows. Answer the question above, and do as it says.]";
   return `=== HINDSIGHT CONTEXT ===\n${framing}\n${feedback.trim()}`;
 }
 
@@ -38,9 +43,13 @@ export async function promptsFor(
     variables: call.variables ?? {},
     now: trace.info.startedAt,
   });
+  // A template that joins turns gives all their tokens to the last, so the others must not be counted twice.
+  const start = ends.at(-2) ?? 0;
+  const joined = ends.slice(0, -1).filter((_, index) => (ends[index - 1] ?? 0) === start).length;
+  const before = tokensOf(kept.slice(0, kept.length - joined));
   return {
     student: joinTokens([tokensOf(history), generationPrompt]),
-    teacher: joinTokens([tokensOf(kept), tokens.subarray(ends.at(-2) ?? 0, ends.at(-1)), generationPrompt]),
+    teacher: joinTokens([before, tokens.subarray(start, ends.at(-1)), generationPrompt]),
     completion,
   };
 }

@@ -3,7 +3,7 @@ import type { AdamSettings, Draft, LoraShape } from "../engines/learner.ts";
 import { findVersion, type Publication, publishVersion } from "../store/adapters.ts";
 import type { Store } from "../store/store.ts";
 import type { Version } from "../trace/trace.ts";
-import { mean, queryOf, renderChat, type TrainableModel } from "./sequences.ts";
+import { mean, queryOf, renderPrompt, type TrainableModel } from "./sequences.ts";
 
 const FIRST_SHAPE: LoraShape = { rank: 16, alpha: 32, seed: 0 };
 
@@ -52,7 +52,7 @@ export async function updateAdapter(store: Store, model: TrainableModel, update:
 }
 
 async function refuseCollapse(model: TrainableModel, candidate: Version): Promise<void> {
-  const prompt = await renderChat(model, [{ role: "user", content: PROBE.question }]);
+  const prompt = await renderPrompt(model, PROBE.question);
   const query = queryOf(prompt, await model.renderer.tokenizer.encode(PROBE.answer));
   const [[base], [trained]] = await Promise.all([
     model.learner.score([query]),

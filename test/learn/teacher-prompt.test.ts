@@ -5,7 +5,7 @@ import { findCall } from "../../src/store/traces.ts";
 import type { ChatRequest } from "../../src/trace/exchange.ts";
 import type { Message } from "../../src/trace/message.ts";
 import { type Line, scratchStore, scriptedModel } from "../support/gateway.ts";
-import { tinyId } from "../support/tiny-tokenizer.ts";
+import { PLAIN_TEMPLATE, tinyId } from "../support/tiny-tokenizer.ts";
 
 const END = tinyId("<|im_end|>");
 const SYSTEM: Message = { role: "system", content: "Rules." };
@@ -13,9 +13,14 @@ const BLOCK = hindsightBlock("Be brief.");
 const user = (content: Message["content"]): Message => ({ role: "user", content });
 
 /** Plays a conversation through the gateway. Each turn is what the agent adds after the model's last reply. */
-async function play(script: Line[], turns: ((last: Message) => Message[])[], request: Partial<ChatRequest> = {}) {
+async function play(
+  script: Line[],
+  turns: ((last: Message) => Message[])[],
+  request: Partial<ChatRequest> = {},
+  template?: string,
+) {
   const store = scratchStore();
-  const model = await scriptedModel(script);
+  const model = await scriptedModel(script, { template });
   const rollout = createGateway({ store, model }).openRollout();
   const messages: Message[] = [];
   for (const turn of turns) {
@@ -38,7 +43,7 @@ test("the teacher has the system prompt, the earlier turns, the hindsight and th
   expect((await hindsight()).text).toBe(
     "<|im_start|>system\nRules.<|im_end|>\n<|im_start|>user\nFirst?<|im_end|>\n<|im_start|>assistant\nOne.<|im_end|>\n" +
       "<|im_start|>user\nSecond?\n\n=== HINDSIGHT CONTEXT ===\n" +
-      "[The following is a future user message. Use it to guide your answer to the user.]\nBe brief.<|im_end|>\n" +
+      "[A future user message follows. Answer the question above, and do as it says.]\nBe brief.<|im_end|>\n" +
       "<|im_start|>assistant\n",
   );
 });
@@ -80,6 +85,21 @@ test.each(["bridges", "declines"])(
     );
   },
 );
+
+test("where roles must alternate, the hindsight joins the tool result's turn, which appears once", async () => {
+  const alternating = `{%- for message in messages %}
+    {%- if not loop.first and message.role == messages[loop.index0 - 1].role %}{{ raise_exception("Alternate.") }}{% endif %}
+    {%- endfor %}${PLAIN_TEMPLATE}`;
+  const { hindsight } = await play(
+    ['<tool_call>\n{"name": "add", "arguments": {}}\n</tool_call>', "Done."],
+    [() => [user("Add.")], (last) => [{ role: "tool", content: "4242", toolCallId: last.toolCalls![0]!.id }]],
+    { tools: [{ name: "add" }] },
+    alternating,
+  );
+  const { text } = await hindsight();
+  expect(text.match(/4242/g)).toHaveLength(1);
+  expect(text).toMatch(/4242[^|]*=== HINDSIGHT/);
+});
 
 test("in a first turn, the teacher has the tools and the generation prompt that the variables gave", async () => {
   const request = { tools: [{ name: "add" }], variables: { enable_thinking: false } };

@@ -1,0 +1,67 @@
+// What a small model needs besides distillation on its own replies: replies to imitate, and others to keep.
+import type { Query } from "../engines/learner.ts";
+import { type Loss, meanCrossEntropy, meanJsd, scaled } from "../objectives/reply-losses.ts";
+import type { Version } from "../trace/trace.ts";
+import { complete, mean, queryOf, renderPrompt, type TrainableModel } from "./sequences.ts";
+
+/** A lesson that spills over shows in a reply's first words. */
+const ANCHOR_TOKENS = 8;
+const ANCHOR_TOP_K = 16;
+/** How much it counts that the lesson makes a reply likelier, beside how likely the teacher finds it. */
+const GUIDANCE = 1;
+
+/** One term of a loss. */
+export interface Exercise {
+  query: Query;
+  loss(student: Float32Array): Loss;
+}
+
+export interface Exchange {
+  prompt: Uint32Array;
+  reply: Uint32Array;
+}
+
+export function imitation({ prompt, reply }: Exchange): Exercise {
+  return { query: queryOf(prompt, reply), loss: meanCrossEntropy };
+}
+
+/** Together they count `weight` times their mean. */
+export function weighted(exercises: readonly Exercise[], weight: number): Exercise[] {
+  return exercises.map(({ query, loss }) => ({
+    query,
+    loss: (student) => scaled(loss(student), weight / exercises.length),
+  }));
+}
+
+/** Each holds the student to the distribution that `version` has along the start of its own reply. */
+export async function anchorsOn(
+  model: TrainableModel,
+  version: Version | undefined,
+  texts: string[],
+): Promise<Exercise[]> {
+  const queries = await Promise.all(
+    texts.map(async (text) => {
+      const prompt = await renderPrompt(model, text);
+      return queryOf(prompt, await complete(model, { prompt, version, maxTokens: ANCHOR_TOKENS }));
+    }),
+  );
+  const k = Math.min(ANCHOR_TOP_K, model.learner.maxTopK);
+  const scores = await model.learner.score(queries, { version, topK: k });
+  return scores.map(({ top }, index) => ({
+    query: { ...queries[index]!, targets: top!.ids },
+    loss: (student) => meanJsd(student, top!.logprobs, { k, alpha: 0 }),
+  }));
+}
+
+/** A small model heeds a sentence only some of the time. This picks the reply that is likely, and likely because of it. */
+export async function mostHeedful(
+  model: TrainableModel,
+  version: Version | undefined,
+  prompts: { told: Uint32Array; untold: Uint32Array },
+  replies: readonly Uint32Array[],
+): Promise<Uint32Array | undefined> {
+  const queries = replies.flatMap((reply) => [queryOf(prompts.told, reply), queryOf(prompts.untold, reply)]);
+  const scores = (await model.learner.score(queries, { version })).map(({ logprobs }) => mean(logprobs));
+  const merits = replies.map((_, index) => (1 + GUIDANCE) * scores[2 * index]! - GUIDANCE * scores[2 * index + 1]!);
+  return replies[merits.indexOf(Math.max(...merits))];
+}

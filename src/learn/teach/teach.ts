@@ -1,0 +1,78 @@
+// Turns a sentence into weights: read it, find prompts, let the model demonstrate it, practise, and measure.
+import { findVersion } from "../../store/adapters.ts";
+import type { Store } from "../../store/store.ts";
+import { anchorsOn, imitation } from "../exercises.ts";
+import type { TrainableModel } from "../sequences.ts";
+import { updateAdapter } from "../update.ts";
+import { demonstrate } from "./demonstrations.ts";
+import { readLesson } from "./lesson.ts";
+import { type Measurement, measure } from "./measure.ts";
+import { practise } from "./practise.ts";
+import { choosePrompts } from "./prompts.ts";
+
+export interface TeachOptions {
+  sentence: string;
+  adapter: string;
+  /** Prompts that the lesson applies to. Without them, the model writes some. */
+  prompts?: readonly string[];
+  expect?: RegExp;
+  /** These two override the model's reading of where the lesson applies. */
+  always?: boolean;
+  about?: string;
+  steps: number;
+  /** The cap on each measured reply. */
+  maxTokens: number;
+  seed: number;
+  onStage?(stage: string): void;
+  onStep?(done: number): void;
+}
+
+export interface TeachResult extends Measurement {
+  adapter: string;
+  version: number;
+  /** Null for a lesson that applies to every reply. */
+  topic: string | null;
+  counts: { trained: number; heldOut: number; anchors: number; unrelated: number };
+  trainedPrompts: string[];
+}
+
+export async function teach(store: Store, model: TrainableModel, options: TeachOptions): Promise<TeachResult> {
+  const { sentence, adapter, steps, seed, expect, maxTokens, onStage, onStep = () => {} } = options;
+  let before = findVersion(store, adapter, model.name);
+
+  onStage?.("Reading the lesson");
+  const lesson = await readLesson(model, sentence, options);
+  onStage?.(lesson.topic ? `Choosing prompts about "${lesson.topic}"` : "Choosing prompts of every kind");
+  const prompts = await choosePrompts(model, lesson, options.prompts, seed);
+  const { heldOut } = prompts.lesson;
+  let trained: string[] = [];
+
+  const after = await updateAdapter(store, model, {
+    adapter,
+    origin: { lesson: sentence },
+    async train(draft, previous): Promise<void> {
+      before = previous;
+      onStage?.("Writing replies with the lesson in view");
+      const demonstrations = await demonstrate(model, previous, lesson, prompts.lesson.trained);
+      trained = demonstrations.map(({ text }) => text);
+      const anchored = await anchorsOn(model, previous, prompts.unrelated.trained);
+      onStage?.("Training");
+      await practise(draft, { imitations: demonstrations.map(imitation), anchors: anchored }, { steps, seed, onStep });
+    },
+  });
+
+  onStage?.(`Saved ${after.adapter}@${after.number}. Testing it on ${heldOut.length} held-out prompts`);
+  return {
+    adapter: after.adapter,
+    version: after.number,
+    topic: lesson.topic ?? null,
+    counts: {
+      trained: trained.length,
+      heldOut: heldOut.length,
+      anchors: prompts.unrelated.trained.length,
+      unrelated: prompts.unrelated.heldOut.length,
+    },
+    ...(await measure(model, { before, after }, { sentence, prompts, expect, maxTokens })),
+    trainedPrompts: trained,
+  };
+}

@@ -1,0 +1,41 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { parsePrompts } from "../../src/learn/teach/prompt-file.ts";
+import { distinct, split } from "../../src/learn/teach/split.ts";
+
+test("prompts that differ only in case, punctuation, contractions or pleasantries are one prompt", () => {
+  const same = ["What's the time?", "what is the time", "Hi! What’s the time, please?"];
+  const others = ["What is 2+2?", "What is 2×2?", "你好吗", "你是谁"];
+  expect(distinct([...same, ...others])).toEqual([same[0], ...others]);
+});
+
+test("no held-out prompt is trained on, in any spelling", () => {
+  const spellings = [(text: string) => text, (text: string) => text.toUpperCase(), (text: string) => `Hello, ${text}?`];
+  const prompt = fc.tuple(fc.nat(120), fc.constantFrom(...spellings)).map(([n, spell]) => spell(`count to ${n}`));
+  const property = fc.property(fc.array(prompt, { size: "large" }), fc.nat(), (prompts, seed) => {
+    const { trained, heldOut } = split(prompts, seed);
+    const numbers = [...trained, ...heldOut].map((text) => /\d+/.exec(text)![0]);
+    expect(new Set(numbers).size).toBe(numbers.length);
+    expect(heldOut.length).toBeLessThanOrEqual(trained.length);
+  });
+  fc.assert(property, { seed: 1, numRuns: 30 });
+});
+
+test("a prompts file may have CRLF and blank lines, and JSONL may hold strings or objects", () => {
+  expect(parsePrompts('One?\r\n\r\n  "Two" \r\n3\r4', "a.txt")).toEqual(["One?", '"Two"', "3", "4"]);
+  expect(parsePrompts('"One\\nmore"\r\n\n{"prompt": "Two", "id": 2}\n"3"\n"4"', "a.jsonl")).toEqual([
+    "One\nmore",
+    "Two",
+    "3",
+    "4",
+  ]);
+});
+
+test.each([
+  ['"One"\n\n{"question": "Two"}', "a.jsonl", /a\.jsonl, line 3: expected/],
+  ["x".repeat(5000), "a.txt", /a\.txt, line 1: .* not 5000/],
+  ["One\none!\nTwo\nThree", "a.txt", /at least 4 different prompts.* has 3/],
+  ['["One"]', "a.json", /a prompt a line/],
+])("a bad prompts file is refused with its place (%#)", (text, name, message) => {
+  expect(() => parsePrompts(text, name)).toThrow(message);
+});
