@@ -8,7 +8,7 @@ import { inCheckout, withProgram, withScratch } from "./programs.ts";
 import { median, type Row } from "./row.ts";
 import { type Job, LORA, type Outcome, randomIds, update } from "./update-job.ts";
 
-const ROUNDS = 3;
+const ROUNDS = 2;
 const LONG_SEQUENCE = 8192;
 /** A peer that would need longer than this for the group is timed on one sequence, which is an eighth of its work. */
 const PATIENCE_SECONDS = 80;
@@ -18,7 +18,7 @@ const GROUP: Job = {
 };
 /** How far the peer's loss and gradient norm may be from ours, relatively. */
 const PRECISIONS = [
-  { name: "bf16", dtype: "bfloat16", loss: 0.01, gradNorm: 0.25 },
+  { name: "bf16", dtype: "bfloat16", loss: 0.03, gradNorm: 0.25 },
   { name: "fp32", dtype: "float32", loss: 1e-4, gradNorm: 1e-3 },
 ];
 

@@ -40,7 +40,7 @@ export interface Operation {
   attributes: Attributes;
 }
 
-export interface Port {
+interface Port {
   name: string;
   type: ElementType;
 }

@@ -1,7 +1,7 @@
 import { Graph, type Value, type Values } from "./graph.ts";
 
 /** The gradients found so far, by the value that each belongs to. */
-export class Gradients {
+class Gradients {
   readonly #graph: Graph;
   readonly #found = new Map<Value, Value>();
 
