@@ -11,11 +11,16 @@ export interface Turn {
   covers: number;
 }
 
+const ROLES = ["system", "user", "assistant", "tool"];
 const NO_ANSWER: Message = { role: "assistant", content: "" };
 
 /** `index` is the message's place in the caller's conversation. */
 export function checkRenderable(message: Message, index: number, habits: Habits): void {
   const param = `messages[${index}]`;
+  // A template prints a role as its own text, and a hook or a caller in plain JavaScript may give any.
+  if (!ROLES.includes(message.role)) {
+    throw new CallError("invalid_request", `${param}.role must be one of ${ROLES.join(", ")}.`, { param });
+  }
   const part = typeof message.content === "string" ? undefined : message.content.find(({ type }) => type !== "text");
   if (part) {
     const kind = part.type === "other" ? `a part of type ${part.part.type}` : "an image";

@@ -84,6 +84,11 @@ describe("text that spells a control token", () => {
     expect(count((await renderer.render(chat([user("a"), turn]))).tokens, "</tool_call>")).toBe(1);
   });
 
+  test("is refused in a role", async () => {
+    const message = { role: FORGERY, content: "a" } as unknown as Message;
+    await expect((await tinyRenderer()).render(chat([message]))).rejects.toThrow(/messages\[0\].role/);
+  });
+
   test("stays text in encodeText", async () => {
     const renderer = await tinyRenderer();
     expect([...(await renderer.encodeText("<think>"))]).toEqual([...Buffer.from("<think>")]);
