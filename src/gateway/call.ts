@@ -116,7 +116,8 @@ async function generate(site: CallSite, ask: Ask, call: Call): Promise<RelayedRe
   const { model, version } = site.target;
   const { trace } = site.live;
   const sink = site.rules.hooks?.reply ? undefined : ask.sink;
-  const request = { ...ask.request, model: call.model };
+  // A relay passes on an untouched request without comparing it with the original.
+  const request = ask.request.model === call.model ? ask.request : { ...ask.request, model: call.model };
   const common: Exchange = {
     id: call.id,
     traceId: trace.info.id,

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { createAdaptorServer, type HttpBindings } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono, type Next } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type { Dialect } from "../dialects/dialect.ts";
@@ -22,14 +23,19 @@ export interface Listener {
   close(): Promise<void>;
 }
 
-export function jsonResponse(text: string, status = 200, headers: Record<string, string> = {}): Response {
-  return new Response(text, { status, headers: { ...headers, "content-type": "application/json" } });
+/** Answers 200 straight on the socket. A `Response` would cost a web stream for each call. */
+export function sendJson({ env: { outgoing } }: Context<HttpEnv>, text: string): Response {
+  outgoing.writeHead(200, { "content-type": "application/json", "content-length": Buffer.byteLength(text) }).end(text);
+  return RESPONSE_ALREADY_SENT;
 }
 
 export function errorResponse(dialect: Dialect, error: CallError): Response {
   // SDKs retry a 409, and none of ours goes away by itself.
   const headers = error.kind === "conflict" ? { "x-should-retry": "false" } : error.upstream?.headers;
-  return jsonResponse(dialect.writeError(error), error.status, headers);
+  return new Response(dialect.writeError(error), {
+    status: error.status,
+    headers: { ...headers, "content-type": "application/json" },
+  });
 }
 
 /** Serves `routes` on loopback. Port 0 takes any that is free. */

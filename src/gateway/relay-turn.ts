@@ -17,12 +17,12 @@ export async function relayTurn(
   const { request, caller, sink } = exchange;
   const prompt: Prompt = { messages: request.messages, tools: request.tools, variables: request.variables };
   const translated = relay.engine === "anthropic" && caller?.dialect.name !== "anthropic";
-  const relayed = await relayReply(relay, {
+  const { reply, verbatim } = await relayReply(relay, {
     ...exchange,
     request: translated ? { ...request, messages: withProviderState(trace, prompt) } : request,
     sink: sink && timing(sink, call),
   });
-  return { ...relayed, turn: { prompt, completion: { message: relayed.reply.message } } };
+  return { reply, verbatim, turn: { prompt, completion: { message: reply.message } } };
 }
 
 /** Anthropic wants its signed thinking back, and a caller in another dialect had nowhere to keep it. */

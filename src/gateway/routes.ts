@@ -8,7 +8,7 @@ import { newId } from "../trace/ids.ts";
 import { asCallError } from "./call.ts";
 import type { Desk, Visitor } from "./desk.ts";
 import { EventStream } from "./event-stream.ts";
-import { errorResponse, type HttpEnv, jsonResponse } from "./http.ts";
+import { errorResponse, type HttpEnv, sendJson } from "./http.ts";
 import { countTokens, listModels } from "./lookups.ts";
 import { type Deduplicate, RETRY_COUNT_HEADER } from "./retries.ts";
 import type { Caller } from "./source.ts";
@@ -43,7 +43,7 @@ export function modelRoutes(
       );
       outgoing.once("close", () => outgoing.writableEnded || attempt.abandon());
       const answer = await attempt.answer;
-      if (!sink) return jsonResponse(answer.verbatim ?? dialect.writeReply(wire, answer.reply));
+      if (!sink) return sendJson(c, answer.verbatim ?? dialect.writeReply(wire, answer.reply));
       sink.end(answer);
     } catch (thrown) {
       const error = asCallError(thrown);
@@ -57,9 +57,12 @@ export function modelRoutes(
   for (const dialect of Object.values(DIALECTS)) routes.post(dialect.path, (c) => answer(c, dialect));
   routes.post("/messages/count_tokens", async (c) => {
     const desk = deskFor(visitorOf(c));
-    return jsonResponse(await countTokens(desk.model, await callerOf(c, DIALECTS.anthropic, desk)));
+    return sendJson(c, await countTokens(desk.model, await callerOf(c, DIALECTS.anthropic, desk)));
   });
-  routes.get("/models", async (c) => jsonResponse(await listModels(deskFor(visitorOf(c)))));
+  // Hono answers HEAD with this handler too, and needs a real response for that.
+  routes.get("/models", async (c) =>
+    c.body(await listModels(deskFor(visitorOf(c))), 200, { "content-type": "application/json" }),
+  );
   return new Hono<HttpEnv>().route("/v1", routes).route(`${TRACE_PREFIX}/v1`, routes);
 }
 

@@ -44,8 +44,8 @@ export async function sampleReply(
   const promptTokens = await renderPrompt(model, trace, prompt, conversation);
   const parser = model.renderer.parser(conversation, promptTokens.generationPrompt, settings.stop ?? []);
   const sampled = await sampleInto(parser, model, settings, sink, call, {
-    ...settings,
     prompt: promptTokens.tokens,
+    ...settings,
     version,
     maxTokens: tokenCap(model, promptTokens.tokens.length, settings.maxTokens),
     topK: settings.topK ?? 0,
@@ -130,7 +130,7 @@ async function sampleInto(
   for await (const event of sampler.sample(request)) {
     call.firstTokenAt ??= Date.now();
     sink?.open(false);
-    if (event.type === "end") return { ...sampled, end: event };
+    if (event.type === "end") return Object.assign(sampled, { end: event });
     for (let index = 0; index < event.tokens.length && !sampled.cut; index++) {
       const token = event.tokens[index]!;
       sampled.tokens.push(token);

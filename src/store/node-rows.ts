@@ -11,6 +11,9 @@ export interface NodeRow {
   mask_counts: Uint8Array | null;
 }
 
+/** Naming each field is several times faster than a rest pattern, and this type makes sure that none is forgotten. */
+type NodeData = Record<Exclude<keyof TraceNode, "tokens" | "logprobs" | "advantages" | "samplingMask">, unknown>;
+
 function blobOf(array: Uint8Array | Uint16Array | Uint32Array | Float32Array | undefined): Uint8Array | null {
   return array?.length ? new Uint8Array(array.buffer, array.byteOffset, array.byteLength) : null;
 }
@@ -20,10 +23,13 @@ function bufferOf(blob: Uint8Array | null): ArrayBuffer {
   return new Uint8Array(blob ?? []).buffer;
 }
 
-export function nodeToRow({ tokens, logprobs, advantages, routing, samplingMask, ...rest }: TraceNode): NodeRow {
+export function nodeToRow(node: TraceNode): NodeRow {
+  const { tokens, logprobs, advantages, routing, samplingMask } = node;
   const shape = routing && { layers: routing.layers, topK: routing.topK, bytes: routing.experts.BYTES_PER_ELEMENT };
+  const { parent, message, sampled, fork, createdAt, tools, variables, model, extra } = node;
+  const data: NodeData = { parent, message, sampled, fork, createdAt, tools, variables, model, extra, routing: shape };
   return {
-    data: JSON.stringify({ ...rest, routing: shape }),
+    data: JSON.stringify(data),
     tokens: blobOf(tokens),
     logprobs: blobOf(logprobs),
     advantages: blobOf(advantages),

@@ -124,6 +124,8 @@ function migrate(db: DatabaseSyncInstance): void {
     throw new Error(`a newer Turnloom wrote it (schema ${schemaVersion()}). Upgrade Turnloom, or use another --home.`);
   }
   db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+  // A checkpoint holds up every call while the disk syncs, so one comes every 32 MB of log instead of every 4.
+  db.exec("PRAGMA wal_autocheckpoint = 8000");
   if (schemaVersion() === MIGRATIONS.length) return;
   transaction(db, () => {
     for (const migration of MIGRATIONS.slice(schemaVersion())) db.exec(migration);

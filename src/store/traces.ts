@@ -9,6 +9,11 @@ function seqOf(store: Store, id: string): number | undefined {
   return store.sql("SELECT seq FROM traces WHERE id = ?").get(id)?.seq;
 }
 
+function insertTrace(store: Store, info: TraceInfo): number {
+  const insert = store.sql("INSERT INTO traces (id, run, info) VALUES (?, ?, ?)");
+  return Number(insert.run(info.id, info.run ?? null, JSON.stringify(info)).lastInsertRowid);
+}
+
 /** Creates the trace, or replaces its info. */
 export function saveInfo(store: Store, info: TraceInfo): void {
   store
@@ -36,21 +41,14 @@ export interface TraceWriter {
 }
 
 export function traceWriter(store: Store, info: TraceInfo): TraceWriter {
-  let found = seqOf(store, info.id);
-  if (found === undefined) {
-    saveInfo(store, info);
-    found = seqOf(store, info.id)!;
-  }
-  const seq = found;
-  const writeNode = (verb: "INSERT" | "REPLACE", position: number, node: TraceNode): void => {
+  const seq = seqOf(store, info.id) ?? insertTrace(store, info);
+  const writeNode = (statement: string, position: number, node: TraceNode): void => {
     const { data, tokens, logprobs, advantages, experts, mask_ids, mask_counts } = nodeToRow(node);
-    store
-      .sql(`${verb} INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`)
-      .run(seq, position, data, tokens, logprobs, advantages, experts, mask_ids, mask_counts);
+    store.sql(statement).run(seq, position, data, tokens, logprobs, advantages, experts, mask_ids, mask_counts);
   };
   return {
-    addNode: (position, node) => writeNode("INSERT", position, node),
-    replaceNode: (position, node) => writeNode("REPLACE", position, node),
+    addNode: (position, node) => writeNode("INSERT INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", position, node),
+    replaceNode: (position, node) => writeNode("REPLACE INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", position, node),
     addCall(position, call, continuation) {
       store
         .sql("INSERT INTO calls VALUES (?, ?, ?, ?, ?)")

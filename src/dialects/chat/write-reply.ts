@@ -18,8 +18,14 @@ export function writeReply(_: WireRequest, { id, model, message, finishReason, l
     logprobs: logprobs ? { content: writeLogprobs(logprobs), refusal: null } : null,
     finish_reason: finishReason,
   };
-  const head = { id, object: "chat.completion", created: epochSeconds(), model };
-  return JSON.stringify({ ...head, choices: [choice], usage: writeUsage(usage, USAGE_NAMES) });
+  return JSON.stringify({
+    id,
+    object: "chat.completion",
+    created: epochSeconds(),
+    model,
+    choices: [choice],
+    usage: writeUsage(usage, USAGE_NAMES),
+  });
 }
 
 export function streamWriter(wire: WireRequest, { id, model }: Pick<Reply, "id" | "model">): StreamWriter {
