@@ -29,6 +29,19 @@ const ROUNDS = 3;
 const LEAST_SECONDS = 0.5;
 const MOST_BATCHES = 10;
 
+interface Work extends Case {
+  firstTask: number;
+}
+
+let tasksUsed = 0;
+
+/** A server never sees a task twice, so no cache of encodings flatters it. */
+function withFreshTasks(work: Case): Work {
+  const firstTask = tasksUsed;
+  tasksUsed += MOST_BATCHES * work.conversations;
+  return { ...work, firstTask };
+}
+
 interface Batch {
   seconds: number;
   recorded: Recorded[];
@@ -71,8 +84,9 @@ async function compare(mode: string, ours: Server, theirs: Server): Promise<Row[
   for (const work of CASES) {
     const rates = { ours: [] as number[], theirs: [] as number[] };
     for (let round = 0; round < ROUNDS; round++) {
-      const ourRound = await playRound(ours, work, connections.ours);
-      const theirRound = await playRound(theirs, work, connections.theirs);
+      const fresh = withFreshTasks(work);
+      const ourRound = await playRound(ours, fresh, connections.ours);
+      const theirRound = await playRound(theirs, fresh, connections.theirs);
       if (!isDeepStrictEqual(ourRound.recorded, theirRound.recorded)) {
         throw new Error(`At ${work.turns} turns, the two servers recorded different tokens.`);
       }
@@ -95,28 +109,32 @@ async function compare(mode: string, ours: Server, theirs: Server): Promise<Row[
 /** Warms the server up, and then tries each number. */
 async function bestConnections(server: Server): Promise<number> {
   const work = { ...CASES[1]!, from: 1, to: 10 };
-  await playRound(server, work, 8);
+  await playRound(server, withFreshTasks(work), 8);
   const rates: number[] = [];
-  for (const connections of CONNECTIONS) rates.push((await playRound(server, work, connections)).rate);
+  for (const connections of CONNECTIONS) {
+    rates.push((await playRound(server, withFreshTasks(work), connections)).rate);
+  }
   return CONNECTIONS[rates.indexOf(Math.max(...rates))]!;
 }
 
 /** Gives calls a second, and the record of the first batch. */
 async function playRound(
   server: Server,
-  work: Case,
+  work: Work,
   connections: number,
 ): Promise<{ rate: number; recorded: Recorded[] }> {
   let { seconds, recorded } = await playBatch(server, work, connections);
   let batches = 1;
   for (; seconds < LEAST_SECONDS && batches < MOST_BATCHES; batches++) {
-    seconds += (await playBatch(server, work, connections)).seconds;
+    const firstTask = work.firstTask + batches * work.conversations;
+    seconds += (await playBatch(server, { ...work, firstTask }, connections)).seconds;
   }
   return { rate: (batches * work.conversations * (work.to - work.from + 1)) / seconds, recorded };
 }
 
-async function playBatch(server: Server, { from, to, conversations }: Case, connections: number): Promise<Batch> {
-  const agents = (await server.open(conversations)).map((seat, task) => startAgent(seat, task, to + 1));
+async function playBatch(server: Server, work: Work, connections: number): Promise<Batch> {
+  const { from, to, conversations, firstTask } = work;
+  const agents = (await server.open(conversations)).map((seat, index) => startAgent(seat, firstTask + index, to + 1));
   const pool = await Promise.all(Array.from({ length: connections }, () => openConnection(server.port)));
   async function advance(turns: number): Promise<number> {
     const waiting = agents.values();
