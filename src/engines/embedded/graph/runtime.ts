@@ -37,8 +37,8 @@ export class Runtime {
       logSeverityLevel: 4,
       graphOptimizationLevel: "disabled",
       enableMemPattern: false,
-      // Each session has threads of its own, which would spin on the cores that the next session needs.
-      extra: { session: { force_spinning_stop: "1", set_denormal_as_zero: "1" } },
+      // Threads that spin while they wait take the cores from the gateway, the agent and the other sessions' threads.
+      extra: { session: { intra_op: { allow_spinning: "0" }, set_denormal_as_zero: "1" } },
     };
   }
 
