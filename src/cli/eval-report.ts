@@ -15,6 +15,10 @@ function count(value: number): string {
   return value.toLocaleString("en-US");
 }
 
+function plural(value: number, noun: string): string {
+  return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+}
+
 function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (ms < 120_000) return `${(ms / 1000).toFixed(1)} s`;
@@ -81,5 +85,5 @@ export function describeSummary(summary: Summary): string {
   if (clusters > 1) rows.push(["", `Intervals are 95%, over ${count(clusters)} independent tasks or clusters.`]);
   if (unfinished) rows.push(["unfinished", count(unfinished)]);
   if (Object.keys(skipped).length > 0) rows.push(["skipped", counts(skipped)]);
-  return `${run}: ${count(episodes)} episodes on ${count(tasks)} tasks\n${table([...rows, ...totalRows(summary, summary.ms)])}`;
+  return `${run}: ${plural(episodes, "episode")} on ${plural(tasks, "task")}\n${table([...rows, ...totalRows(summary, summary.ms)])}`;
 }

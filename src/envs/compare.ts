@@ -36,7 +36,7 @@ export interface Comparison {
   unpaired: { onlyInBaseline: number; onlyInCandidate: number; changed: number; unscored: number };
 }
 
-export function verdictOf(interval: Comparison["interval"], margin: number): Verdict {
+function verdictOf(interval: Comparison["interval"], margin: number): Verdict {
   if (!interval) return "undecided";
   const [low, high] = interval;
   if (low > 0) return "better";
@@ -112,9 +112,11 @@ function compareRuns(
       known.size > 0 && !known.has(metric) ? `They have: ${[...known].join(", ")}` : JSON.stringify(unpaired);
     throw new UsageError(`No task has "${metric}" in both runs. ${cause}.`);
   }
+  const [least, most] = [Math.min(baseline.min, candidate.min), Math.max(baseline.max, candidate.max)];
   // Scores that never varied give no scale, and the usual one is from 0 to 1.
-  const range = Math.max(baseline.max, candidate.max) - Math.min(baseline.min, candidate.min) || 1;
-  const { mean: difference, interval } = estimateDifference(differences, range);
+  const { mean: difference, interval: wide } = estimateDifference(differences, most - least || 1);
+  const bound = least >= 0 && most <= 1 ? 1 : Infinity;
+  const interval: Comparison["interval"] = wide && [Math.max(-bound, wide[0]), Math.min(bound, wide[1])];
   return {
     verdict: verdictOf(interval, margin),
     metric,

@@ -25,7 +25,7 @@ const READERS: Record<string, (path: string) => AsyncIterable<Row>> = {
 
 /**
  * Streams tasks from JSONL, a JSON array, CSV, TSV or Parquet, and checks each against `schema`.
- * A CSV cell is always a string, so read a number with `z.coerce.number()`.
+ * A CSV cell is a string, or missing if it is empty. Read a number with `z.coerce.number()`.
  *
  * @example
  * tasks: taskFile(new URL("./quiz.jsonl", import.meta.url), z.object({ question: z.string(), answer: z.string() }))
@@ -87,9 +87,13 @@ async function* jsonArray(path: string): AsyncGenerator<Row> {
   const { JSONParser } = await import("@streamparser/json");
   const parser = new JSONParser({ paths: ["$.*"], keepStack: false });
   const rows: Row[] = [];
+  let items = 0;
+  parser.onError = (error) => {
+    throw new Error(`after ${items} items: ${error.message}`);
+  };
   parser.onValue = ({ value, key }) => {
     if (typeof key !== "number") throw new Error("it must hold one array of tasks. For a task a line, name it .jsonl.");
-    rows.push({ value, place: `item ${key + 1}` });
+    rows.push({ value, place: `item ${++items}` });
   };
   for await (const text of textOfFile(path)) {
     parser.write(text);
@@ -103,16 +107,28 @@ async function* delimited(path: string, delimiter: string): AsyncGenerator<Row> 
   const parser = parse({ delimiter, record_delimiter: ["\r\n", "\n", "\r"], relax_column_count: true, info: true });
   // An error reaches the loop below, through the parser.
   pipeline(textOfFile(path), parser, () => {});
-  let names: string[] | undefined;
+  let recordOf: ((cells: string[], place: string) => object) | undefined;
   for await (const { record, info } of parser) {
     const cells: string[] = record;
     const place = `line ${info.lines}`;
     if (cells.every((cell) => !cell.trim())) continue;
-    if (!names) names = columnNames(cells);
-    else if (cells.length === names.length)
-      yield { value: Object.fromEntries(names.map((name, at) => [name, cells[at]])), place };
-    else throw new Error(`${place} has ${cells.length} cells, but the header is ${JSON.stringify(names)}.`);
+    if (recordOf) yield { value: recordOf(cells, place), place };
+    else recordOf = recordReader(cells);
   }
+}
+
+function recordReader(header: string[]): (cells: string[], place: string) => object {
+  const names = columnNames(header);
+  // A header such as "a, b" shows that spaces around cells are layout.
+  const padded = header.some((name, at) => name !== names[at]);
+  return (cells, place) => {
+    if (cells.length !== names.length) {
+      throw new Error(`${place} has ${cells.length} cells, but the header is ${JSON.stringify(names)}.`);
+    }
+    const entries = cells.map((cell, at) => [names[at], padded ? cell.trim() : cell]);
+    // An empty cell is a missing value, which a schema would otherwise coerce to 0.
+    return Object.fromEntries(entries.filter(([, cell]) => cell !== ""));
+  };
 }
 
 function columnNames(header: string[]): string[] {

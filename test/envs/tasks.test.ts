@@ -45,7 +45,7 @@ test.each([
   ["a.jsonl", rows.map((row) => JSON.stringify(row)).join("\n")],
   ["windows.JSONL", `\uFEFF${rows.map((row) => JSON.stringify(row)).join("\r\n\r\n")}\r\n `],
   ["a.json", `\uFEFF${JSON.stringify(rows, null, 2)}\r\n`],
-  ["a.csv", '\uFEFF\r\nq, n\r\n"Say ""é"",\nplease",1\r\n,\n  \n日本,20\r\n\r\n'],
+  ["a.csv", '\uFEFF\r\nq, n\r\n"Say ""é"",\nplease",1\r\n,\n  \n 日本, 20\r\n\r\n'],
   ["a.tsv", 'q\tn\n"Say ""é"",\nplease"\t1\n日本\t20'],
   ["a.parquet", new Uint8Array(parquetWriteBuffer({ columnData, rowGroupSize: 1 }))],
 ])("%s gives the same tasks", async (name, content) => {
@@ -61,6 +61,8 @@ test.each([
   ["a.csv", "q;n\na;1", /one cell, "q;n".*by commas/],
   ["a.csv", "q,n\na,1,2", /line 2/],
   ["a.csv", "q,n,q\na,1,b", /two columns are named "q"/],
+  ["a.csv", "q,n\na,", /line 2: n: /],
+  ["a.json", '[{"q":"a","n":1},]', /after 1 items/],
   ["a.xlsx", "", /must end in one of/],
 ])("a bad %s is refused with its cause and place", async (name, content, message) => {
   await expect(read(name, content)).rejects.toThrow(message);
