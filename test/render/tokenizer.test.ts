@@ -78,6 +78,14 @@ describe.each(Object.entries(KINDS))("%s", (_, kind) => {
     await fc.assert(property, { seed: 1, numRuns: 200 });
   });
 
+  test("texts that are encoded at the same time get the ids that each would get alone", async () => {
+    const library = Library.fromString(file);
+    const texts = ["<s>ba b", "<s> bb<s>aa", "bab<s>a a", "<s>ba b", `<s>${"b a".repeat(2000)}`, "<s>word b"];
+    const alone = texts.map(async (text) => (await library.encode(text, null, { addSpecialTokens: false })).getIds());
+    const together = await Promise.all(texts.map((text) => ours.encode(text)));
+    expect(together.map((ids) => [...ids])).toEqual(await Promise.all(alone));
+  });
+
   test("ordinary text cannot reach a control token that is also in the vocabulary", async () => {
     const { tokens } = await ours.encodeMarkup({ text: "<s>", controls: [], ends: [] });
     expect([tokens.includes(1), ours.decode(tokens).trim()]).toEqual([false, "<s>"]);

@@ -1,16 +1,25 @@
 import { randomUUID } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import { Tokenizer } from "tokenizers";
 import { isControl, type TokenizerFile } from "./tokenizer-file.ts";
 
 const CACHE_BYTES = 32 * 2 ** 20;
 const ENTRY_BYTES = 200;
+/** Longer text gets a thread of its own, so that it holds up nobody else's. */
+const MOST_BATCHED_CHARACTERS = 4000;
 
 /** A stretch of text between control tokens. */
 export interface Stretch {
   text: string;
   /** Some tokenizers put a space before the very first word only. */
   opensPrompt: boolean;
+}
+
+/** The texts that arrive in one turn of the event loop, and their ids to come. */
+interface Batch {
+  texts: string[];
+  encoded: Promise<Uint32Array[]>;
 }
 
 /** The model without its control tokens, which a few vocabularies could otherwise reach by ordinary merges. */
@@ -49,6 +58,7 @@ export class OrdinaryEncoder {
     maxSize: CACHE_BYTES,
     sizeCalculation: (ids, text) => ENTRY_BYTES + ids.byteLength + 2 * text.length,
   });
+  #batch: Batch | undefined;
 
   constructor(file: TokenizerFile) {
     const words = file.added_tokens.filter((token) => !isControl(token));
@@ -83,12 +93,31 @@ export class OrdinaryEncoder {
     if (missing.length === 0) return cached as Uint32Array[];
 
     const opening = stretches[0]!.opensPrompt && !cached[0];
-    const texts = opening ? [stretches[0]!.text, ...missing.slice(1)] : ["", ...missing];
-    const encoded = await this.#encodeEach(texts);
-    const fresh = new Map(missing.map((key, index) => [key, encoded[opening ? index : index + 1]!]));
+    const encoded = await (opening
+      ? this.#encodeEach(missing.with(0, stretches[0]!.text))
+      : this.#encodeInner(missing));
+    const fresh = new Map(missing.map((key, index) => [key, encoded[index]!]));
     // A slice of a string keeps the whole string alive, so the cache gets a copy.
     for (const [key, ids] of fresh) this.#cache.set(Buffer.from(key, "utf16le").toString("utf16le"), ids);
     return keys.map((key, index) => cached[index] ?? fresh.get(key)!);
+  }
+
+  /** Texts that open no prompt. Short ones share a native call, since waking a thread costs more than they do. */
+  async #encodeInner(texts: string[]): Promise<Uint32Array[]> {
+    const characters = texts.reduce((sum, text) => sum + text.length, 0);
+    if (characters > MOST_BATCHED_CHARACTERS) return (await this.#encodeEach(["", ...texts])).slice(1);
+    this.#batch ??= this.#startBatch();
+    const end = this.#batch.texts.push(...texts);
+    return (await this.#batch.encoded).slice(end - texts.length, end);
+  }
+
+  #startBatch(): Batch {
+    const texts = [""];
+    const encoded = setImmediate().then(() => {
+      this.#batch = undefined;
+      return this.#encodeEach(texts);
+    });
+    return { texts, encoded };
   }
 
   async #encodeEach(texts: string[]): Promise<Uint32Array[]> {
