@@ -19,9 +19,9 @@ interface Case {
 }
 
 const CASES: Case[] = [
-  { turns: 1, from: 1, to: 1, conversations: 384 },
+  { turns: 1, from: 1, to: 1, conversations: 256 },
   { turns: 20, from: 15, to: 25, conversations: 32 },
-  { turns: 100, from: 80, to: 120, conversations: 16 },
+  { turns: 100, from: 85, to: 115, conversations: 8 },
 ];
 const CONNECTIONS = [2, 4, 8, 16, 32];
 const ROUNDS = 3;
