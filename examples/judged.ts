@@ -1,6 +1,7 @@
 // A task with no exact answer, scored by a model.
-// The run's own model judges unless `judge` names another. One as small as the default fails the judge's control.
-//   turnloom eval examples/judged.ts --engine openai --model MODEL
+// It needs a judge that can grade, which the default model cannot. The run's own model judges, so name a capable one:
+//   OPENAI_API_KEY=... turnloom eval examples/judged.ts --engine openai --model MODEL
+// Or keep the default model as the agent, and fill in `judge` below.
 import { defineEnv, referenceJudge, rubricJudge } from "turnloom";
 
 export default defineEnv({
@@ -14,6 +15,8 @@ export default defineEnv({
   system: "Answer in one or two plain sentences.",
   prompt: (task) => task.question,
   settings: { maxTokens: 80 },
+  // For a server of your own, add urls: ["http://localhost:8080/v1"].
+  // judge: { engine: "openai", model: "MODEL" },
   rewards: {
     correct: { weight: 0.8, score: referenceJudge({ reference: (task) => task.reference }) },
     style: { weight: 0.2, score: rubricJudge({ criteria: ["A child could follow it.", "It stays on the question."] }) },

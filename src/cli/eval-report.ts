@@ -4,8 +4,7 @@ import type { Progress } from "../envs/evaluate.ts";
 import type { Estimate } from "../envs/statistics.ts";
 import { meanTimes, type Summary } from "../envs/summary.ts";
 import type { Tally } from "../envs/tally.ts";
-import type { PhaseTimes } from "../store/runs.ts";
-import type { Usage } from "../trace/exchange.ts";
+import type { PhaseTimes, Spend } from "../store/runs.ts";
 
 type Row = [label: string, text: string];
 
@@ -31,9 +30,9 @@ function counts(byName: Record<string, number>): string {
     .join(", ");
 }
 
-function tokens({ promptTokens, cachedTokens, completionTokens, reasoningTokens, cost }: Required<Usage>): string {
+function tokens({ promptTokens, cachedTokens, completionTokens, reasoningTokens, cost }: Spend): string {
   const used = `${count(promptTokens)} in (${count(cachedTokens)} cached), ${count(completionTokens)} out (${count(reasoningTokens)} reasoning)`;
-  return cost > 0 ? `${used}, $${cost.toFixed(4)}` : used;
+  return `${used}, ${cost === null ? "cost unknown" : `$${cost.toFixed(4)}`}`;
 }
 
 /** An error may quote a model, whose text must not drive the terminal. */
@@ -54,8 +53,8 @@ function totalRows(tally: Omit<Tally, "rewardSum" | "ms">, ms: PhaseTimes): Row[
   for (const failure of failures) rows.push(["", `${failure.count} × ${failure.blame}: ${oneLine(failure.message)}`]);
   if (retried) rows.push(["retried", count(retried)]);
   if (Object.keys(stopped).length > 0) rows.push(["cut short", counts(stopped)]);
-  rows.push(["tokens", tokens(usage)]);
-  if (judgeUsage.promptTokens) rows.push(["judge", tokens(judgeUsage)]);
+  if (usage.promptTokens || usage.cost !== 0) rows.push(["tokens", tokens(usage)]);
+  if (judgeUsage.promptTokens || judgeUsage.cost !== 0) rows.push(["judge", tokens(judgeUsage)]);
   const generation = `${duration(ms.model + ms.harness)} (model ${duration(ms.model)}, harness ${duration(ms.harness)})`;
   if (tally.scored)
     rows.push(["episode", `set-up ${duration(ms.setup)}, generation ${generation}, scoring ${duration(ms.scoring)}`]);

@@ -4,6 +4,7 @@ import { episodesWithoutTraces, runHasTraces, type Selection, tracesByEpisode } 
 import type { Store } from "../store/store.ts";
 import { loadHead, loadTrace } from "../store/traces.ts";
 import { UsageError } from "../trace/errors.ts";
+import { rewardOf } from "../trace/graph.ts";
 import type { Trace } from "../trace/trace.ts";
 import { sampleRow, samplesOf, whyUntrained } from "./samples.ts";
 import { exportEpisode } from "./verifiers/episode.ts";
@@ -69,6 +70,6 @@ export function exportTraces(store: Store, format: ExportFormat, selection: Sele
 function whyUnfit({ info, nodes }: Trace): string | undefined {
   if (nodes.length === 0) return "no_messages";
   // An episode that failed, or is still running, says nothing about the policy.
-  const scored = info.rewards && Object.values(info.rewards).every(({ score }) => score !== null);
+  const scored = rewardOf(info) !== null;
   return whyUntrained(info) ?? (info.run === undefined || scored ? undefined : "not_scored");
 }

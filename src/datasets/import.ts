@@ -3,6 +3,7 @@
 import { createHash } from "node:crypto";
 import { stat } from "node:fs/promises";
 import { isObject } from "../dialects/json-text.ts";
+import { jsonRows } from "../envs/json-rows.ts";
 import type { Store } from "../store/store.ts";
 import { loadHead, loadTrace, saveTrace } from "../store/traces.ts";
 import { messageOf, UsageError } from "../trace/errors.ts";
@@ -10,7 +11,6 @@ import { messageKey } from "../trace/identity.ts";
 import type { JsonText } from "../trace/json.ts";
 import type { Trace, TraceNode } from "../trace/trace.ts";
 import { conversationTrace, exchangeTrace } from "./conversation-log.ts";
-import { jsonRows } from "./json-rows.ts";
 import { importEpisode } from "./verifiers/episode.ts";
 
 type RowKind = "episodes" | "conversations" | "calls";

@@ -1,8 +1,11 @@
 // Applies an environment's options, and checks what comes out.
 import { z } from "zod";
+import { ENGINES } from "../gateway/model-choice.ts";
 import { UsageError } from "../trace/errors.ts";
-import { issuesOf } from "./checks.ts";
-import type { ConfigurableEnv, Env } from "./env.ts";
+import type { Settings } from "../trace/exchange.ts";
+import { isIterable, issuesOf } from "./checks.ts";
+import { type ConfigurableEnv, type Env, SPLITS, type Speaker } from "./env.ts";
+import { PRICES } from "./spend.ts";
 
 /** An environment of any task, state and data. Each is only ever handed the values that it made itself. */
 export type EnvSource = { name: string; tasks: unknown } | { options: z.ZodObject; build: unknown };
@@ -13,13 +16,58 @@ const weighted = z.union([callable, z.strictObject({ weight: z.number(), score: 
   error: "must be a function, or { weight, score }",
 });
 const share = z.number().min(0).max(1);
-const limit = z.int().min(1).optional();
+const limit = z.int().min(1);
 
-// A user's file is run without a type check, so a misspelt key would otherwise be ignored.
+// A user's file is run without a type check, so a misspelt key would otherwise be ignored: `max_tokens` would cap
+// nothing, and a judge with a `url` would send its prompts to the provider's own address.
+function withKeys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject {
+  const known = `The keys are ${Object.keys(shape).join(", ")}`;
+  return z
+    .strictObject(shape, {
+      error: (issue) => (issue.code === "unrecognized_keys" ? `there is no "${issue.keys[0]}". ${known}` : undefined),
+    })
+    .partial();
+}
+
+const settings = withKeys({
+  temperature: z.number(),
+  topP: z.number(),
+  topK: z.int(),
+  minP: z.number(),
+  maxTokens: limit,
+  seed: z.int(),
+  stop: z.array(z.string()),
+  toolChoice: z.union([z.enum(["auto", "none", "required"]), z.strictObject({ name: z.string() })]),
+  parallelToolCalls: z.boolean(),
+  reasoningEffort: z.string(),
+  responseFormat: z.looseObject({}),
+  topLogprobs: z.int(),
+  frequencyPenalty: z.number(),
+  presencePenalty: z.number(),
+  repetitionPenalty: z.number(),
+  logitBias: z.looseObject({}),
+  dialectOnly: z.looseObject({}),
+} satisfies Record<keyof Settings, z.ZodType>);
+
+const speaker = {
+  model: z.string(),
+  engine: z.enum(ENGINES),
+  urls: z.array(z.string()),
+  apiKey: z.string(),
+  adapter: z.string(),
+  settings,
+  prices: PRICES,
+  variables: z.looseObject({}),
+  template: z.string(),
+  bridge: z.boolean(),
+  routing: z.boolean(),
+  samplingMasks: z.boolean(),
+} satisfies Partial<Record<keyof Speaker, z.ZodType>>;
+
 const envShape = z.strictObject({
   name: z.string().min(1),
   tasks: z.custom(
-    (tasks) => typeof tasks === "function" || (typeof tasks === "object" && isIterable(tasks)),
+    (tasks) => typeof tasks === "function" || isIterable(tasks),
     "must be an array, a generator or taskFile(path, schema)",
   ),
   taskId: hook,
@@ -35,32 +83,26 @@ const envShape = z.strictObject({
   export: hook,
   close: hook,
   split: z.union([callable, z.strictObject({ validation: share, test: share })]).optional(),
-  evalSplit: z.enum(["train", "validation", "test"]).optional(),
+  evalSplit: z.enum(SPLITS).optional(),
   system: z.string().optional(),
   tools: z
     .array(z.looseObject({ definition: z.looseObject({ name: z.string() }, "must be made by tool()") }))
     .refine((tools) => new Set(tools.map((tool) => tool.definition.name)).size === tools.length, "two share a name")
     .optional(),
-  agents: z.record(z.string(), z.looseObject({})).optional(),
-  settings: z.looseObject({}).optional(),
-  limits: z
-    .strictObject({
-      maxTurns: limit,
-      maxToolCalls: limit,
-      maxInputTokens: limit,
-      maxOutputTokens: limit,
-      maxTotalTokens: limit,
-    })
-    .optional(),
+  agents: z.record(z.string(), withKeys({ ...speaker, trained: z.boolean() })).optional(),
+  settings: settings.optional(),
+  limits: withKeys({
+    maxTurns: limit,
+    maxToolCalls: limit,
+    maxInputTokens: limit,
+    maxOutputTokens: limit,
+    maxTotalTokens: limit,
+  }).optional(),
   rewards: z.record(z.string(), weighted).optional(),
   groupRewards: z.record(z.string(), weighted).optional(),
   metrics: z.record(z.string(), callable).optional(),
-  judge: z.looseObject({}).optional(),
+  judge: withKeys(speaker).optional(),
 });
-
-function isIterable(value: object | null): boolean {
-  return value !== null && (Symbol.iterator in value || Symbol.asyncIterator in value);
-}
 
 export async function buildEnv(source: EnvSource, set: Record<string, unknown> = {}): Promise<Env> {
   const configurable = "build" in source ? (source as ConfigurableEnv) : undefined;

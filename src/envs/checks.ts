@@ -8,6 +8,11 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
+/** False for a string. */
+export function isIterable(value: unknown): value is object & (Iterable<unknown> | AsyncIterable<unknown>) {
+  return typeof value === "object" && value !== null && (Symbol.iterator in value || Symbol.asyncIterator in value);
+}
+
 /** What zod found wrong, on one line. */
 export function issuesOf(error: z.ZodError): string {
   return error.issues.map(({ path, message }) => (path.length ? `${path.join(".")}: ${message}` : message)).join("; ");

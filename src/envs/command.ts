@@ -49,6 +49,8 @@ export function command<Task, State, Data>(
       };
       const input = episode.messages.map(textOf).join("\n\n");
       const words = typeof argv === "function" ? argv(episode) : argv;
+      if (!Array.isArray(words))
+        throw new Error('command() runs no shell. Give it a list: ["python3", "/my/agent.py"].');
       // An episode that a limit has stopped is scored too, although its command may well have failed.
       return await runProgram(words, { cwd: folder, env, input, signal: episode.signal }).finally(() =>
         options.after?.(folder, episode),

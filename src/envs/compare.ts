@@ -10,10 +10,12 @@ import {
 } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
+import type { JsonObject } from "../trace/json.ts";
+import { differences as configDifferences } from "./run-config.ts";
 import { ClusteredMean, estimateDifference } from "./statistics.ts";
 import { findRuns, taskValues } from "./summary.ts";
 import { contentHash } from "./tasks.ts";
-import { withStore } from "./with-store.ts";
+import { withExistingStore } from "./with-store.ts";
 
 export type Verdict = "better" | "no worse" | "worse" | "undecided";
 
@@ -34,6 +36,8 @@ export interface Comparison {
   losses: number;
   /** Tasks that could not be paired, by reason. */
   unpaired: { onlyInBaseline: number; onlyInCandidate: number; changed: number; unscored: number };
+  /** How the runs were set up differently, in words. Another option may well mean another reward. */
+  changes: string[];
 }
 
 function verdictOf(interval: Comparison["interval"], margin: number): Verdict {
@@ -60,7 +64,7 @@ interface CompareOptions {
  * const { verdict, interval } = await compare(before.run, after.run, { metric: "accuracy", margin: 0.02 });
  */
 export function compare(baseline: string, candidate: string, options: CompareOptions = {}): Promise<Comparison> {
-  return withStore(options.home, (store) => compareRuns(store, { baseline, candidate }, options));
+  return withExistingStore(options.home, (store) => compareRuns(store, { baseline, candidate }, options));
 }
 
 function compareRuns(
@@ -130,7 +134,13 @@ function compareRuns(
     wins,
     losses,
     unpaired,
+    changes: configDifferences(setUpOf(baselineRuns), setUpOf(candidateRuns)),
   };
+}
+
+function setUpOf(runs: Run[]): JsonObject {
+  const { shard: _, ...config } = runs[0]!.config;
+  return config;
 }
 
 function sameTask(first: RunTask, second: RunTask): boolean {

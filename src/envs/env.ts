@@ -5,13 +5,15 @@ import type { Settings } from "../trace/exchange.ts";
 import type { JsonObject } from "../trace/json.ts";
 import type { Message } from "../trace/message.ts";
 import type { Episode, GroupScorer, Outcome, Prompt, Scorer } from "./episode.ts";
+import type { Prices } from "./spend.ts";
 import type { EnvTool } from "./tool.ts";
 
 type MaybePromise<T> = T | Promise<T>;
 type Stream<T> = Iterable<T> | AsyncIterable<T>;
 type Weighted<S> = S | { weight: number; score: S };
 
-export type Split = "train" | "validation" | "test";
+export const SPLITS = ["train", "validation", "test"] as const;
+export type Split = (typeof SPLITS)[number];
 
 export interface TaskRequest {
   /** The split that is wanted, or undefined for all. Tasks of other splits are dropped, so they need not be made. */
@@ -28,6 +30,8 @@ export interface Speaker extends ModelChoice {
   /** `NAME` or `NAME@VERSION`. */
   adapter?: string;
   settings?: Settings;
+  /** By default the run's, where the model is too. */
+  prices?: Prices;
 }
 
 export interface AgentOptions extends Speaker {
@@ -65,7 +69,7 @@ export interface Env<Task = unknown, State = unknown, Data = JsonObject> {
   prompt?(task: Task, state: State): MaybePromise<Prompt>;
   // The compiler checks this before it has inferred `Data`, so the default must fit any tool.
   tools?: readonly EnvTool<NoInfer<Episode<Task, State, JsonObject extends Data ? unknown : Data>>>[];
-  /** Answers each reply of the built-in loop that calls no tool. Undefined ends the conversation. */
+  /** Answers each reply of the built-in loop that calls no tool. Undefined or "" ends the conversation. */
   user?(messages: Message[], episode: Episode<Task, State, Data>): MaybePromise<string | undefined>;
   /** Takes the place of the built-in tool loop. A string that it returns is the answer. */
   agent?(episode: Episode<Task, State, Data>): Promise<unknown>;
@@ -76,7 +80,7 @@ export interface Env<Task = unknown, State = unknown, Data = JsonObject> {
    * read one at a time, so a generator sees what the tools did. With a `prompt` the built-in loop plays them;
    * without one, `agent` does.
    */
-  gold?(episode: Episode<Task, State, Data>, agent: string): MaybePromise<Stream<GoldTurn>>;
+  gold?(episode: Episode<Task, State, Data>, agent: string): MaybePromise<Stream<GoldTurn> | GoldTurn>;
   /** These replace what a trained agent asks for. */
   settings?: Settings;
   limits?: Limits;

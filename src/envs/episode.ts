@@ -63,6 +63,8 @@ export interface Outcome<Task = unknown, Data = JsonObject> {
   readonly stopReason: string | undefined;
   /** Asks the judge's model. Its usage is counted apart, and its replies are in no agent's trace. */
   judge(prompt: Prompt, settings?: Settings): Promise<string>;
+  /** One object for all that an eval scores, and another for a resumed or rescored one. A key for a WeakMap. */
+  readonly scope: object;
 }
 
 export type Score =

@@ -5,15 +5,17 @@ import { UsageError } from "../trace/errors.ts";
 import { newId } from "../trace/ids.ts";
 import { buildEnv, type EnvSource } from "./build-env.ts";
 import { issuesOf, overlay } from "./checks.ts";
-import type { Env, Limits, Split } from "./env.ts";
+import { type Env, type Limits, SPLITS, type Split } from "./env.ts";
 import { exportRun } from "./export-run.ts";
 import { clearRunScores } from "./marks.ts";
 import { configOf, runToRescore, runToResume } from "./run-config.ts";
 import { runEpisodes } from "./runner.ts";
 import { openSession, type Session, type SessionOptions } from "./session.ts";
+import { PRICES } from "./spend.ts";
 import { type Summary, summarize } from "./summary.ts";
 import { addEpisode, newTally, type Tally } from "./tally.ts";
 import { planTasks, type TaskSelection } from "./tasks.ts";
+import { assertReplaceable } from "./text-file.ts";
 import { withStore } from "./with-store.ts";
 
 export interface Progress {
@@ -57,12 +59,13 @@ export interface EvaluateOptions extends SessionOptions {
 
 const checkedOptions = z
   .object({
-    split: z.enum(["train", "validation", "test", "all"]),
+    split: z.enum([...SPLITS, "all"]),
     policy: z.enum(["model", "gold"]),
     limit: z.int().min(1),
     rollouts: z.int().min(1).max(10_000),
     concurrency: z.int().min(1).max(10_000),
     retries: z.int().min(0),
+    prices: PRICES,
     // The longest that a timer can wait.
     timeout: z.number().positive().max(2_000_000),
   })
@@ -79,6 +82,7 @@ export async function evaluate(source: EnvSource, options: EvaluateOptions = {})
   if (!checked.success) throw new UsageError(`${issuesOf(checked.error)}.`);
   if (options.resume && options.rescore) throw new UsageError("A run is either resumed or rescored, not both at once.");
   const shard = parseShard(options.shard);
+  if (options.export) assertReplaceable(options.export);
 
   const built = await buildEnv(source, options.set);
   const env = { ...built, limits: overlay(built.limits, options.limits) };
@@ -112,7 +116,7 @@ function parseShard(text: string | undefined): TaskSelection["shard"] {
 async function chooseRun(session: Session, selection: TaskSelection, options: EvaluateOptions): Promise<Run> {
   const { env, store } = session;
   const { rollouts = 1, set, resume, rescore } = options;
-  if (rescore) return runToRescore(store, rescore, env.name);
+  if (rescore) return runToRescore(store, rescore, env.name, set);
   if (rollouts === 1 && Object.keys(env.groupRewards ?? {}).length > 0) {
     throw new UsageError(`"${env.name}" scores a task's rollouts against each other. Give --rollouts 2 or more.`);
   }
@@ -144,7 +148,7 @@ async function finishRun(session: Session, run: Run, options: EvaluateOptions): 
   const tidy = (): void => deleteOrphanTraces(store, run.id);
   try {
     if (options.resume) await store.commit(tidy);
-    if (rescore) await clearRunScores(store, run.id);
+    if (rescore) await clearRunScores(store, run);
     const progress = { run: run.id, total: countTasks(store, run.id) * run.rollouts, earlier: 0, tally: newTally() };
     onProgress?.(progress);
     await runEpisodes(session, run, {

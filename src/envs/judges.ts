@@ -1,11 +1,11 @@
 // Scorers that ask a model.
 import type { GroupScorer, Outcome, Scorer } from "./episode.ts";
 import { draw } from "./tasks.ts";
-import { control, rank, yesOrNo } from "./verdicts.ts";
+import { type Asker, control, rank, yesOrNo } from "./verdicts.ts";
 
 const AGREES = "Does the answer agree with the reference, in whatever words?";
 const MEETS = "Does the answer meet the criterion?";
-const PLAINLY_WRONG = { question: "What is the capital of Spain?", answer: "It is Oslo." };
+const CONTROL = { question: "What is the capital of Spain?", right: "It is Madrid.", wrong: "It is Oslo." };
 
 interface JudgeOptions<Task, Data> {
   /** What the agent was asked. By default, the first user message of its trace. */
@@ -22,6 +22,14 @@ function answerOf<Task, Data>(outcome: Outcome<Task, Data>, options: JudgeOption
   return options.answer?.(outcome) ?? outcome.answer;
 }
 
+function yesOrNoControl(standard: object, ask: string): (asker: Asker) => Promise<void> {
+  return control(async (asker) => {
+    const accepts = async (answer: string): Promise<boolean> =>
+      (await yesOrNo(asker, { question: CONTROL.question, answer, ...standard }, ask)).yes;
+    return !(await accepts(CONTROL.wrong)) && accepts(CONTROL.right);
+  });
+}
+
 /**
  * 1 if the judge finds that the answer agrees with the reference, else 0. Its reason becomes the feedback.
  *
@@ -31,9 +39,7 @@ function answerOf<Task, Data>(outcome: Outcome<Task, Data>, options: JudgeOption
 export function referenceJudge<Task, Data>(
   options: JudgeOptions<Task, Data> & { reference(task: Task): string },
 ): Scorer<Task, Data> {
-  const check = control(
-    async (asker) => !(await yesOrNo(asker, { ...PLAINLY_WRONG, reference: "Madrid" }, AGREES)).yes,
-  );
+  const check = yesOrNoControl({ reference: "Madrid" }, AGREES);
   return async (outcome) => {
     const reference = options.reference(outcome.task);
     if (typeof reference !== "string") throw new Error(`reference() gave ${JSON.stringify(reference)}, not a string.`);
@@ -56,9 +62,7 @@ type Criterion = string | { text: string; weight: number };
 export function rubricJudge<Task, Data>(
   options: JudgeOptions<Task, Data> & { criteria: Criterion[] | ((task: Task) => Criterion[]) },
 ): Scorer<Task, Data> {
-  const check = control(
-    async (asker) => !(await yesOrNo(asker, { ...PLAINLY_WRONG, criterion: "It names Madrid." }, MEETS)).yes,
-  );
+  const check = yesOrNoControl({ criterion: "It names Madrid." }, MEETS);
   return async (outcome) => {
     const given = typeof options.criteria === "function" ? options.criteria(outcome.task) : options.criteria;
     const criteria = given.map((item) => (typeof item === "string" ? { text: item, weight: 1 } : item));
@@ -96,8 +100,10 @@ export function rankingJudge<Task, Data>(
   options: JudgeOptions<Task, Data> & { criterion: string },
 ): GroupScorer<Task, Data> {
   const check = control(async (asker) => {
-    const { question, answer } = PLAINLY_WRONG;
-    return (await rank(asker, question, [answer, "Madrid."], "Prefer the correct one."))[0] !== answer;
+    const { question, right, wrong } = CONTROL;
+    const prefersRight = async (answers: string[]): Promise<boolean> =>
+      (await rank(asker, question, answers, "Prefer the correct one."))[0] === right;
+    return (await prefersRight([wrong, right])) && prefersRight([right, wrong]);
   });
   return async (outcomes) => {
     const first = outcomes[0]!;

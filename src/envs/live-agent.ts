@@ -4,20 +4,16 @@ import { CallError } from "../trace/errors.ts";
 import type { Reply, Settings } from "../trace/exchange.ts";
 import { newId } from "../trace/ids.ts";
 import { type Message, type Tool, type ToolCall, textOf } from "../trace/message.ts";
+import { isIterable } from "./checks.ts";
 import type { GoldTurn } from "./env.ts";
-import type { Agent, Prompt } from "./episode.ts";
+import type { Agent } from "./episode.ts";
 import type { LiveEpisode } from "./live-episode.ts";
 import { MAIN_AGENT, type Role, type Session } from "./session.ts";
 import { draw } from "./tasks.ts";
 import type { EnvTool } from "./tool.ts";
+import { goldMessage, messagesOf } from "./turns.ts";
 
 const DEFAULT_MAX_TURNS = 20;
-
-export function messagesOf(prompt: Prompt): Message[] {
-  if (typeof prompt === "string") return [{ role: "user", content: prompt }];
-  if (Array.isArray(prompt) && prompt.length > 0) return [...prompt];
-  throw new Error(`A prompt must be a string or a list of messages, not ${JSON.stringify(prompt)}.`);
-}
 
 /** A limit was reached. The episode is scored as it stands. */
 export function isCleanStop(error: unknown): boolean {
@@ -68,13 +64,8 @@ export class LiveAgent implements Agent {
   }
 
   // Arrow functions, so that an agent can take them out of the object.
-  readonly chat: Agent["chat"] = async (prompt, { tools = [], settings } = {}) => {
-    this.#episode.throwIfOver();
-    const request = { messages: messagesOf(prompt), tools: tools.map(({ definition }) => definition) };
-    const turn = this.#turns++;
-    if (!this.#role.weights) return this.#playGold(request.messages, request.tools, turn);
-    return this.rollout.chat({ ...request, settings: this.#seeded(settings, turn) });
-  };
+  readonly chat: Agent["chat"] = async (prompt, { tools = [], settings } = {}) =>
+    this.#call(messagesOf(prompt), tools, settings);
 
   readonly loop: Agent["loop"] = async (prompt, tools = this.#episode.tools) => {
     const messages = messagesOf(prompt);
@@ -82,7 +73,7 @@ export class LiveAgent implements Agent {
     let text = "";
     try {
       for (;;) {
-        const { message } = await this.chat(messages, { tools });
+        const { message } = await this.#call([...messages], tools);
         messages.push(message);
         text = textOf(message);
         if (message.toolCalls?.length) {
@@ -90,8 +81,8 @@ export class LiveAgent implements Agent {
           continue;
         }
         const content = await user?.([...messages], this.#episode);
-        if (content === undefined) return text;
-        messages.push({ role: "user", content });
+        if (!content) return text;
+        messages.push(...messagesOf(content));
       }
     } catch (error) {
       if (isCleanStop(error)) return text;
@@ -99,8 +90,17 @@ export class LiveAgent implements Agent {
     }
   };
 
+  #call(messages: Message[], tools: readonly EnvTool[], settings?: Settings): Promise<Reply> {
+    this.#episode.throwIfOver();
+    const definitions = tools.map(({ definition }) => definition);
+    const turn = this.#turns++;
+    if (!this.#role.weights) return this.#playGold(messages, definitions, turn);
+    return this.rollout.chat({ messages, tools: definitions, settings: this.#seeded(settings, turn) });
+  }
+
   async #answer({ id, name, arguments: args }: ToolCall, tools: readonly EnvTool[]): Promise<Message> {
-    const { text } = await this.#episode.runTool(name, parseArguments(args), tools);
+    const { text, refused } = await this.#episode.runTool(name, parseArguments(args), tools);
+    if (refused && !this.#role.weights) throw new Error(`The gold policy's call to ${name} was refused. ${text}`);
     return { role: "tool", content: text, toolCallId: id, name };
   }
 
@@ -124,8 +124,7 @@ export class LiveAgent implements Agent {
 
   async *#goldTurns(): AsyncGenerator<GoldTurn> {
     const turns = await this.#session.env.gold!(this.#episode, this.#name);
-    // A string is iterable too, letter by letter.
-    yield* typeof turns === "string" ? [turns] : turns;
+    yield* isIterable(turns) ? turns : [turns];
   }
 }
 
@@ -136,12 +135,4 @@ function parseArguments(text: string): unknown {
   } catch {
     return text;
   }
-}
-
-function goldMessage(turn: GoldTurn, number: number): Message {
-  if (typeof turn === "string") return { role: "assistant", content: turn };
-  // Nine letters and digits, which is all that Mistral's templates take.
-  const id = `gold${String(number).padStart(5, "0")}`;
-  const call = { id, name: turn.tool, arguments: JSON.stringify(turn.args) };
-  return { role: "assistant", content: turn.text ?? "", toolCalls: [call] };
 }

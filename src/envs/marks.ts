@@ -1,6 +1,14 @@
 // What scorers give, and how it goes onto an episode and its traces and comes off again.
 import { inspect } from "node:util";
-import { attemptsAt, type EpisodeRecord, listTasks, type Scores, saveEpisode } from "../store/runs.ts";
+import {
+  attemptsAt,
+  type EpisodeRecord,
+  listTasks,
+  type Run,
+  type Scores,
+  saveEpisode,
+  saveRun,
+} from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { loadHead, saveInfo } from "../store/traces.ts";
 import type { TraceInfo } from "../trace/trace.ts";
@@ -73,9 +81,10 @@ export function clearScores(record: EpisodeRecord, infos: TraceInfo[]): void {
 }
 
 /** Sends all of a run's episodes back to wait for scores. In one commit, so that old and new scores never mix. */
-export function clearRunScores(store: Store, run: string): Promise<void> {
+export function clearRunScores(store: Store, run: Run): Promise<void> {
   return store.commit(() => {
-    for (const task of listTasks(store, run)) {
+    saveRun(store, run);
+    for (const task of listTasks(store, run.id)) {
       for (const record of attemptsAt(store, task).filter(({ scores }) => scores)) {
         const infos = Object.values(record.traces).flatMap((id) => loadHead(store, id)?.info ?? []);
         clearScores(record, infos);

@@ -6,10 +6,12 @@ import type { Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
 import type { Version } from "../trace/trace.ts";
 import type { Speaker } from "./env.ts";
+import type { Prices } from "./spend.ts";
 
 export interface Weights {
   model: Model;
   version: Version | undefined;
+  prices: Prices | undefined;
 }
 
 export interface RunModel extends Omit<ModelChoice, "model"> {
@@ -17,6 +19,8 @@ export interface RunModel extends Omit<ModelChoice, "model"> {
   model?: string | Model;
   /** `NAME` or `NAME@VERSION`. The base model by default. */
   adapter?: string;
+  /** For calls whose cost the provider does not report. */
+  prices?: Prices;
 }
 
 export interface Models {
@@ -39,7 +43,7 @@ export function runModels(store: Store, run: RunModel): Models {
 
   function inherit(own: ModelChoice): RunModel {
     if (own.engine) return own;
-    // The run's key is for the run's servers, and its template for the run's model.
+    // The run's key is for the run's servers, and its template and prices for the run's model.
     const apiKey = own.urls ? undefined : run.apiKey;
     return own.model ? { engine: run.engine, urls: run.urls, apiKey, ...own } : { ...run, apiKey, ...own };
   }
@@ -48,7 +52,8 @@ export function runModels(store: Store, run: RunModel): Models {
     async weightsFor(speaker, usualAdapter) {
       const model = await modelFor(speaker);
       const adapter = speaker.adapter ?? (speaker.model || speaker.engine ? undefined : usualAdapter);
-      return { model, version: adapter === undefined ? undefined : versionOf(store, model, adapter) };
+      const version = adapter === undefined ? undefined : versionOf(store, model, adapter);
+      return { model, version, prices: inherit(speaker).prices };
     },
     async close() {
       for (const result of await Promise.allSettled(opened.values())) {

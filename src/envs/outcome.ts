@@ -6,6 +6,7 @@ import { pathTo } from "../trace/graph.ts";
 import type { Outcome } from "./episode.ts";
 import type { Played } from "./play.ts";
 import { MAIN_AGENT } from "./session.ts";
+import type { Asker } from "./verdicts.ts";
 
 export function loadPlayed(store: Store, record: EpisodeRecord): Played {
   const traces = Object.entries(record.traces).map(([agent, id]) => {
@@ -16,9 +17,9 @@ export function loadPlayed(store: Store, record: EpisodeRecord): Played {
   return { record, traces: Object.fromEntries(traces) };
 }
 
-export function outcomeOf(task: RunTask, { record, traces }: Played, judge: Outcome["judge"]): Outcome {
+export function outcomeOf(task: RunTask, { record, traces }: Played, asker: Asker): Outcome {
   const { id, rollout, answer, data, stopReason } = record;
   const main = traces[MAIN_AGENT];
   const messages = main?.nodes.length ? pathTo(main, main.nodes.length - 1).map(({ message }) => message) : [];
-  return { id, task: JSON.parse(task.data), rollout, answer, data, messages, traces, stopReason, judge };
+  return { id, task: JSON.parse(task.data), rollout, answer, data, messages, traces, stopReason, ...asker };
 }

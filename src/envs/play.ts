@@ -2,15 +2,16 @@
 import type { EpisodeRecord } from "../store/runs.ts";
 import { lastReply } from "../trace/graph.ts";
 import { textOf } from "../trace/message.ts";
-import { timeSplit, totalUsage } from "../trace/timing.ts";
+import { timeSplit } from "../trace/timing.ts";
 import type { Trace } from "../trace/trace.ts";
 import { failureOf } from "./blame.ts";
 import { assertJson } from "./checks.ts";
 import { describeError } from "./describe-error.ts";
-import { messagesOf } from "./live-agent.ts";
 import type { LiveEpisode } from "./live-episode.ts";
 import { MAIN_AGENT, type Session } from "./session.ts";
+import { spendOf, totalSpend } from "./spend.ts";
 import { withinTime } from "./time-limit.ts";
+import { messagesOf } from "./turns.ts";
 
 /** An episode with its traces, by agent. */
 export interface Played {
@@ -81,6 +82,9 @@ export async function play(session: Session, episode: LiveEpisode, attempt: numb
     ending.kind === "ended" ? ending.answer : undefined,
     returned && "answer" in returned ? returned.answer : undefined,
   ];
+  const spent = Object.entries(traces).map(([name, { calls }]) =>
+    spendOf(calls, session.roles.get(name)?.weights?.prices),
+  );
   const record: EpisodeRecord = {
     id: episode.id,
     rollout: episode.rollout,
@@ -90,7 +94,7 @@ export async function play(session: Session, episode: LiveEpisode, attempt: numb
     traces: Object.fromEntries(Object.entries(traces).map(([name, { info }]) => [name, info.id])),
     stopReason: (ending.kind === "ended" && ending.stopReason) || all.map(stopReasonOf).find(Boolean),
     error,
-    usage: totalUsage(calls),
+    usage: totalSpend(spent),
     ms,
   };
   return { record, traces };

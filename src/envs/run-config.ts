@@ -6,12 +6,13 @@ import type { JsonObject } from "../trace/json.ts";
 import type { Session } from "./session.ts";
 import { contentHash, type TaskSelection } from "./tasks.ts";
 
+const OPTION = "set.";
 const MAY_BE_SECRET = /key|token|secret|password|credential|auth|url/i;
 
 export function configOf(
   { env, roles }: Session,
   { split, limit, shard }: TaskSelection,
-  { rollouts, set = {} }: { rollouts: number; set?: Record<string, unknown> },
+  { rollouts, set }: { rollouts: number; set?: Record<string, unknown> },
 ): JsonObject {
   const config: Record<string, unknown> = {
     env: env.name,
@@ -20,10 +21,8 @@ export function configOf(
     limit,
     shard: shard && `${shard.index}/${shard.count}`,
     limits: env.limits,
+    ...optionsOf(set),
   };
-  for (const [name, value] of Object.entries(set)) {
-    config[`set.${name}`] = MAY_BE_SECRET.test(name) ? `sha256:${contentHash([value])}` : value;
-  }
   for (const [name, { weights, settings }] of roles) {
     const { model, version } = weights ?? {};
     config[`${name}.model`] = model ? model.name : "gold";
@@ -34,7 +33,15 @@ export function configOf(
   return JSON.parse(JSON.stringify(config));
 }
 
-function differences(before: JsonObject, now: JsonObject): string[] {
+function optionsOf(set: Record<string, unknown> = {}): JsonObject {
+  const options = Object.entries(set).map(([name, value]) => [
+    `${OPTION}${name}`,
+    MAY_BE_SECRET.test(name) ? `sha256:${contentHash([value])}` : value,
+  ]);
+  return JSON.parse(JSON.stringify(Object.fromEntries(options)));
+}
+
+export function differences(before: JsonObject, now: JsonObject): string[] {
   const show = (value: unknown): string => JSON.stringify(value) ?? "unset";
   return Object.keys({ ...before, ...now })
     .filter((key) => contentHash([before[key]]) !== contentHash([now[key]]))
@@ -52,10 +59,17 @@ export function runToResume(store: Store, reference: string | true, config: Json
   throw new UsageError(`Cannot resume ${candidates[0].id}: ${differences(candidates[0].config, config).join("; ")}.`);
 }
 
-/** The named run, or with `true` the environment's latest. */
-export function runToRescore(store: Store, reference: string | true, env: string): Run {
+/** The named run, or with `true` the environment's latest, with the options that it is now to be scored by. */
+export function runToRescore(store: Store, reference: string | true, env: string, set?: Record<string, unknown>): Run {
   const run = reference === true ? listRuns(store).find((run) => run.env === env) : findRun(store, reference);
   if (!run) throw new UsageError(`There is no run of "${env}" in ${store.home}.`);
   if (run.env !== env) throw new UsageError(`${run.id} is a run of "${run.env}", not of "${env}".`);
-  return run;
+  // An option that is left out would fall back to its default, and BIRD's answers would be scored by Spider's rules.
+  const options = optionsOf(set);
+  const missing = Object.keys(run.config).find((key) => key.startsWith(OPTION) && !(key in options));
+  if (missing) {
+    const [name, value] = [missing.slice(OPTION.length), JSON.stringify(run.config[missing])];
+    throw new UsageError(`${run.id} ran with the option ${name} = ${value}. Give ${name} again to rescore it.`);
+  }
+  return { ...run, config: { ...run.config, ...options } };
 }

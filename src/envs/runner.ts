@@ -9,6 +9,8 @@ import { type Played, play } from "./play.ts";
 import { type Scoring, scoreEpisodes } from "./score.ts";
 import type { Session } from "./session.ts";
 
+type Failure = NonNullable<EpisodeRecord["error"]>;
+
 export interface RunnerOptions {
   concurrency: number;
   /** By default, only a failed call and a failed scorer are tried again, twice. */
@@ -60,7 +62,7 @@ export async function runEpisodes(session: Session, run: Run, options: RunnerOpt
       options.onEpisode(played.record, final ? "finished" : "retried");
       if (final && error.blame === "provider" && ++failuresInARow === MOST_FAILURES_IN_A_ROW) halt();
       if (final) break;
-      if (error.status) await sleep(Math.min(30_000, 500 * 2 ** tries) * (0.5 + Math.random()));
+      await backOff(error, tries);
     }
     return undefined;
   }
@@ -69,7 +71,9 @@ export async function runEpisodes(session: Session, run: Run, options: RunnerOpt
   async function score(scoring: Scoring, episodes: readonly Played[]): Promise<void> {
     for (let tries = 0; ; tries++) {
       await scoreEpisodes(scoring, episodes);
-      if (tries >= (options.retries ?? 2) || episodes.every(({ record }) => record.scores)) break;
+      const error = episodes.find(({ record }) => record.error)?.record.error;
+      if (!error || halted || tries >= retriesFor(error, options.retries)) break;
+      await backOff(error, tries);
     }
     await save(scoring, episodes);
     for (const { record } of episodes) options.onEpisode(record, "finished");
@@ -128,7 +132,11 @@ export async function runEpisodes(session: Session, run: Run, options: RunnerOpt
 }
 
 /** Trying a crashed or slow agent until it gets through would flatter it, so that must be asked for. */
-function retriesFor({ status }: NonNullable<EpisodeRecord["error"]>, asked: number | undefined): number {
-  if (status === undefined) return asked ?? 0;
+function retriesFor({ blame, status }: Failure, asked: number | undefined): number {
+  if (status === undefined) return asked ?? (blame === "scorer" ? 2 : 0);
   return status >= 500 || status === 408 || status === 409 || status === 429 ? (asked ?? 2) : 0;
+}
+
+async function backOff({ status }: Failure, tries: number): Promise<void> {
+  if (status) await sleep(Math.min(30_000, 500 * 2 ** tries) * (0.5 + Math.random()));
 }

@@ -2,16 +2,17 @@
 import { inspect } from "node:util";
 import type { Rollout } from "../gateway/rollout.ts";
 import type { RunTask } from "../store/runs.ts";
+import { CallError } from "../trace/errors.ts";
 import { textOf } from "../trace/message.ts";
-import { totalUsage } from "../trace/timing.ts";
 import { describeError } from "./describe-error.ts";
 import type { Outcome } from "./episode.ts";
-import { messagesOf } from "./live-agent.ts";
 import { clearScores, type Mark, readScore, writeMarks } from "./marks.ts";
 import { outcomeOf } from "./outcome.ts";
 import type { Played } from "./play.ts";
 import type { Session } from "./session.ts";
+import { spendOf, totalSpend } from "./spend.ts";
 import { withinTime } from "./time-limit.ts";
+import { messagesOf } from "./turns.ts";
 
 export interface Scoring {
   session: Session;
@@ -33,15 +34,17 @@ export async function scoreEpisodes(scoring: Scoring, episodes: readonly Played[
       played.record,
       Object.values(played.traces).map(({ info }) => info),
     );
-    return { played, judge, outcome: outcomeOf(scoring.task, played, judge.ask), marks: [] as Mark[] };
+    const outcome = outcomeOf(scoring.task, played, { judge: judge.ask, scope: scoring.session });
+    return { played, judge, outcome, marks: [] as Mark[] };
   });
 
   async function blamingScorer(affected: typeof sheets, name: string, work: () => Promise<void>): Promise<void> {
     try {
       await work();
     } catch (error) {
-      for (const { played } of affected)
-        played.record.error = { blame: "scorer", message: `${name}: ${describeError(error)}` };
+      const message = `${name}: ${describeError(error)}`;
+      const status = error instanceof CallError ? error.status : undefined;
+      for (const { played } of affected) played.record.error = { blame: "scorer", message, status };
     }
   }
 
@@ -103,7 +106,9 @@ function openJudge(
     async close() {
       // A judge that could not be opened has failed its scorer already.
       const trace = await (await opening?.catch(() => undefined))?.close();
-      if (trace) record.judgeUsage = totalUsage([{ usage: record.judgeUsage }, ...trace.calls]);
+      if (!trace) return;
+      const spent = spendOf(trace.calls, (await session.judge()).prices);
+      record.judgeUsage = record.judgeUsage ? totalSpend([record.judgeUsage, spent]) : spent;
     },
   };
 }

@@ -1,7 +1,6 @@
 // Running totals of episodes, for the live view and the summary alike.
-import type { Blame, EpisodeRecord, PhaseTimes } from "../store/runs.ts";
-import type { Usage } from "../trace/exchange.ts";
-import { totalUsage } from "../trace/timing.ts";
+import type { Blame, EpisodeRecord, PhaseTimes, Spend } from "../store/runs.ts";
+import { totalSpend } from "./spend.ts";
 
 const MOST_MESSAGES = 5;
 
@@ -18,8 +17,8 @@ export interface Tally {
   /** Scored episodes that a limit cut short, by limit. */
   stopped: Record<string, number>;
   /** Of every attempt, failed ones included. */
-  usage: Required<Usage>;
-  judgeUsage: Required<Usage>;
+  usage: Spend;
+  judgeUsage: Spend;
   /** Summed over scored episodes. */
   ms: PhaseTimes;
 }
@@ -33,8 +32,8 @@ export function newTally(): Tally {
     failures: [],
     retried: 0,
     stopped: {},
-    usage: totalUsage([]),
-    judgeUsage: totalUsage([]),
+    usage: totalSpend([]),
+    judgeUsage: totalSpend([]),
     ms: { setup: 0, model: 0, harness: 0, scoring: 0 },
   };
 }
@@ -42,8 +41,8 @@ export function newTally(): Tally {
 /** `final` is false for an attempt that another followed. */
 export function addEpisode(tally: Tally, episode: EpisodeRecord, final: boolean): void {
   const { scores, error, stopReason, judgeUsage } = episode;
-  tally.usage = totalUsage([tally, episode]);
-  if (judgeUsage) tally.judgeUsage = totalUsage([{ usage: tally.judgeUsage }, { usage: judgeUsage }]);
+  tally.usage = totalSpend([tally.usage, episode.usage]);
+  if (judgeUsage) tally.judgeUsage = totalSpend([tally.judgeUsage, judgeUsage]);
   if (!final) tally.retried++;
   else if (error) {
     const { blame, message } = error;

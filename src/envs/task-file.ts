@@ -1,12 +1,12 @@
 // Tasks from a file, one row at a time. Each parser is loaded only for its own format.
-import { createReadStream } from "node:fs";
 import { extname } from "node:path";
-import { createInterface } from "node:readline";
-import { pipeline, Readable } from "node:stream";
+import { pipeline } from "node:stream";
 import { fileURLToPath } from "node:url";
 import type { z } from "zod";
 import { messageOf, UsageError } from "../trace/errors.ts";
 import { isRecord, issuesOf } from "./checks.ts";
+import { jsonRows } from "./json-rows.ts";
+import { textOfFile } from "./text-file.ts";
 
 interface Row {
   value: unknown;
@@ -15,10 +15,10 @@ interface Row {
 }
 
 const READERS: Record<string, (path: string) => AsyncIterable<Row>> = {
-  ".jsonl": jsonLines,
-  ".ndjson": jsonLines,
-  ".json": jsonArray,
-  ".csv": (path) => delimited(path, ","),
+  ".jsonl": json,
+  ".ndjson": json,
+  ".json": json,
+  ".csv": csv,
   ".tsv": (path) => delimited(path, "\t"),
   ".parquet": parquet,
 };
@@ -35,6 +35,7 @@ export function taskFile<Schema extends z.ZodType>(
   schema: Schema,
 ): AsyncIterable<z.output<Schema>> {
   const path = typeof file === "string" ? file : fileURLToPath(file);
+  if (!schema?.safeParse) throw new UsageError(`taskFile needs a zod schema for the rows of ${path}, such as z.any().`);
   return {
     async *[Symbol.asyncIterator]() {
       try {
@@ -55,51 +56,27 @@ function checkRow<Schema extends z.ZodType>({ value, place }: Row, schema: Schem
   throw new Error(`${place}: ${issuesOf(parsed.error)}.${fields}`);
 }
 
-/** Drops a byte order mark, and refuses what is not UTF-8. */
-async function* textOfFile(path: string): AsyncGenerator<string> {
-  const decoder = new TextDecoder("utf-8", { fatal: true });
-  for await (const bytes of createReadStream(path)) yield decoder.decode(bytes, { stream: true });
-  yield decoder.decode();
-}
-
-async function* jsonLines(path: string): AsyncGenerator<Row> {
-  const input = Readable.from(textOfFile(path));
-  let number = 0;
-  try {
-    for await (const line of createInterface({ input, crlfDelay: Infinity })) {
-      const place = `line ${++number}`;
-      if (line.trim()) yield { value: parseLine(line, place), place };
-    }
-  } finally {
-    input.destroy();
+async function* json(path: string): AsyncGenerator<Row> {
+  for await (const { text, line } of jsonRows(path)) {
+    const place = `line ${line}`;
+    yield { value: parseRow(text, place), place };
   }
 }
 
-function parseLine(line: string, place: string): unknown {
+function parseRow(text: string, place: string): unknown {
   try {
-    return JSON.parse(line);
+    return JSON.parse(text);
   } catch (error) {
-    throw new Error(`${place}: ${messageOf(error)}`);
+    throw new Error(`${place}: ${messageOf(error)}. Give one array of tasks, or one task a line.`);
   }
 }
 
-async function* jsonArray(path: string): AsyncGenerator<Row> {
-  const { JSONParser } = await import("@streamparser/json");
-  const parser = new JSONParser({ paths: ["$.*"], keepStack: false });
-  const rows: Row[] = [];
-  let items = 0;
-  parser.onError = (error) => {
-    throw new Error(`after ${items} items: ${error.message}`);
-  };
-  parser.onValue = ({ value, key }) => {
-    if (typeof key !== "number") throw new Error("it must hold one array of tasks. For a task a line, name it .jsonl.");
-    rows.push({ value, place: `item ${++items}` });
-  };
-  for await (const text of textOfFile(path)) {
-    parser.write(text);
-    yield* rows.splice(0);
+/** The header alone decides. The parser's `delimiter_auto` counts characters in the cells too, and prose misleads it. */
+async function* csv(path: string): AsyncGenerator<Row> {
+  for await (const start of textOfFile(path)) {
+    const [header = ""] = /\S.*/.exec(start) ?? [];
+    return yield* delimited(path, header.includes(";") && !header.includes(",") ? ";" : ",");
   }
-  if (!parser.isEnded) throw new Error("it ends before its array does.");
 }
 
 async function* delimited(path: string, delimiter: string): AsyncGenerator<Row> {
@@ -135,7 +112,7 @@ function columnNames(header: string[]): string[] {
   const names = header.map((name) => name.trim());
   if (names.length === 1 && /[;|\t,]/.test(names[0]!)) {
     throw new Error(
-      `its header is one cell, ${JSON.stringify(names[0])}. Separate a .csv by commas, and a .tsv by tabs.`,
+      `its header is one cell, ${JSON.stringify(names[0])}. Separate a .csv by commas or semicolons, and a .tsv by tabs.`,
     );
   }
   const repeated = names.find((name, at) => name !== "" && names.indexOf(name) !== at);

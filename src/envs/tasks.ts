@@ -5,7 +5,7 @@ import type { Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
 import { assertJson, isRecord } from "./checks.ts";
 import { describeError } from "./describe-error.ts";
-import type { Env, Split, TaskRequest } from "./env.ts";
+import { type Env, SPLITS, type Split, type TaskRequest } from "./env.ts";
 
 type NamedTask = Omit<RunTask, "seq">;
 
@@ -47,7 +47,11 @@ function required(key: unknown, source: string): string {
 }
 
 function splitOf({ split = DEFAULT_SHARES }: Env, task: unknown, cluster: string): Split {
-  if (typeof split === "function") return split(task);
+  if (typeof split === "function") {
+    const given = split(task);
+    if (SPLITS.includes(given)) return given;
+    throw new Error(`split() gave ${JSON.stringify(given)}, not one of ${SPLITS.join(", ")}.`);
+  }
   const drawn = draw(`split ${cluster}`);
   return drawn < split.test ? "test" : drawn < split.test + split.validation ? "validation" : "train";
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { UsageError } from "../trace/errors.ts";
 import type { Tool } from "../trace/message.ts";
 import { issuesOf } from "./checks.ts";
 import type { Episode } from "./episode.ts";
@@ -39,6 +40,9 @@ export function tool<Schema extends z.ZodObject, Context = Episode<unknown, unkn
   parameters,
   run,
 }: ToolOptions<Schema, Context>): EnvTool<Context> {
+  if (!(parameters instanceof z.ZodObject) || typeof run !== "function") {
+    throw new UsageError(`The tool "${name}" needs \`parameters: z.object({ … })\` and a function \`run\`.`);
+  }
   // `$schema` would cost tokens in every prompt, and tells a model nothing.
   const { $schema: _, ...jsonSchema } = z.toJSONSchema(parameters, { io: "input" });
   return { definition: { name, description, parameters: JSON.stringify(jsonSchema) }, schema: parameters, run };

@@ -40,6 +40,11 @@ export interface Scores {
 /** Milliseconds. `model` and `harness` are the two parts of generation. */
 export type PhaseTimes = Record<"setup" | "model" | "harness" | "scoring", number>;
 
+export interface Spend extends Required<Omit<Usage, "cost">> {
+  /** In US dollars. Null unless that of every call is known. */
+  cost: number | null;
+}
+
 /** One attempt. With neither `scores` nor `error`, it has been rolled out and waits to be scored. */
 export interface EpisodeRecord {
   id: string;
@@ -53,13 +58,15 @@ export interface EpisodeRecord {
   scores?: Scores;
   /** `status` is that of the call that failed. */
   error?: { blame: Blame; message: string; status?: number };
-  usage: Required<Usage>;
-  judgeUsage?: Required<Usage>;
+  usage: Spend;
+  judgeUsage?: Spend;
   ms: PhaseTimes;
 }
 
 export function saveRun(store: Store, run: Run): void {
-  store.sql("INSERT INTO runs (id, data) VALUES (?, ?)").run(run.id, JSON.stringify(run));
+  store
+    .sql("INSERT INTO runs (id, data) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET data = excluded.data")
+    .run(run.id, JSON.stringify(run));
 }
 
 /** Newest first. */

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { importFile } from "../../src/datasets/import.ts";
-import { jsonRows } from "../../src/datasets/json-rows.ts";
+import { jsonRows } from "../../src/envs/json-rows.ts";
 import { listTraces, loadHead, saveInfo } from "../../src/store/traces.ts";
 import { user } from "../gateway/chat.ts";
 import { scratchStore } from "../support/gateway.ts";

@@ -103,6 +103,12 @@ describe("the built-in loop", () => {
     expect(trace.nodes.some(({ sampled }) => sampled)).toBe(false);
   });
 
+  test.each([undefined, null, false, ""])("ends where the user says %j", async (said) => {
+    const options = { home: scratchStore(), model: await scriptedModel(["5"]) };
+    expect(await evaluate({ ...sums, user: () => said }, options)).toMatchObject({ reward: 1, stopped: {} });
+    expect(options.model.seen).toHaveLength(1);
+  });
+
   test("gives every call its own seed, and the same ones in another run", async () => {
     const seeds = async () => {
       const model = await scriptedModel(["5"]);
@@ -243,8 +249,28 @@ describe("options and definitions", () => {
     expect(home.sql("SELECT data FROM runs").get().data).not.toContain("hunter2");
   });
 
+  test("a tool in another library's form is refused", () => {
+    const parts = { name: "t", description: "", parameters: z.object({}), run() {} };
+    for (const change of [{ parameters: { type: "object" } }, { run: undefined, execute() {} }]) {
+      expect(() => tool({ ...parts, ...change })).toThrow(/"t" needs `parameters: z.object/);
+    }
+  });
+
+  test.each([
+    [() => [5], /gold turn must be text/],
+    [() => [{ tool: "add", args: { a: 2 } }, "5"], /call to add was refused.*b: /],
+  ])("a faulty gold policy is an error", async (gold, message) => {
+    const summary = await evaluate({ ...sums, gold }, { home: scratchStore(), policy: "gold" });
+    expect(summary).toMatchObject({ reward: null, failures: [{ message: expect.stringMatching(message) }] });
+  });
+
   test.each([
     [{ reward: {} }, {}, /Unrecognized key: "reward"/],
+    [{ settings: { max_tokens: 5 } }, {}, /settings: there is no "max_tokens".*maxTokens/],
+    [{ judge: { engine: "openai", url: "mine" } }, {}, /judge: there is no "url".*urls/],
+    [{ agents: { critic: { modle: "m" } } }, {}, /agents.critic: there is no "modle"/],
+    [{ split: () => "dev" }, { split: "test" }, /"dev", not one of train/],
+    [{}, { export: "." }, /not a file/],
     [{ rewards: {} }, {}, /at least one reward/],
     [{ prompt: undefined }, {}, /a prompt or an agent/],
     [{ tools: [add, add] }, {}, /two share a name/],

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { command } from "../../src/envs/command.ts";
 import { defineEnv } from "../../src/envs/env.ts";
 import { evaluate } from "../../src/envs/evaluate.ts";
 import { tool } from "../../src/envs/tool.ts";
@@ -32,6 +33,8 @@ test.each([
     /boom/,
   ],
   ["set-up throws", { setup: boom }, "tool", /Set-up: boom/],
+  ["a message is malformed", { prompt: () => [{ role: "user", text: "Go." }] }, "tool", /content: must be text/],
+  ["a command is one string", { agent: command("node agent.js") }, "agent", /Give it a list/],
   ["data is not JSON", { data: () => ({ seen: new Set() }) }, "tool", /data.seen is a Set/],
   ["the agent throws", { agent: async () => boom() }, "agent", /boom/],
   ["the agent never returns", { agent: () => new Promise(() => {}) }, "agent", /Timed out/],

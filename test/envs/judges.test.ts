@@ -6,9 +6,17 @@ import { startFakeProvider } from "../support/fake-provider.ts";
 import { scratchStore } from "../support/gateway.ts";
 import { episodesOf } from "./support.ts";
 
-/** Gold turns give the answers, and a provider of its own plays the judge. */
-async function judged(scoring, answers: string[], judge: (document) => string) {
-  const provider = await startFakeProvider(({ body }) => judge(JSON.parse(body.messages[1].content.split("\n\n")[0])));
+function soundVerdict({ answer, answers }) {
+  if (answers) return answers[0].answer.includes("Madrid") ? "1, 2" : "2, 1";
+  return answer.includes("Madrid") ? "Yes" : "No";
+}
+
+/** Gold turns give the answers, and a provider of its own plays the judge, which `onControl` does for the control. */
+async function judged(scoring, answers: string[], judge, onControl = soundVerdict, retries = 0) {
+  const provider = await startFakeProvider(({ body }) => {
+    const document = JSON.parse(body.messages[1].content.split("\n\n")[0]);
+    return document.question.includes("Spain") ? onControl(document) : judge(document);
+  });
   const env = defineEnv({
     name: "judged",
     tasks: [{ capital: "Paris" }],
@@ -18,7 +26,7 @@ async function judged(scoring, answers: string[], judge: (document) => string) {
     ...scoring,
   });
   const home = scratchStore();
-  const summary = await evaluate(env, { home, policy: "gold", rollouts: answers.length, retries: 0 });
+  const summary = await evaluate(env, { home, policy: "gold", rollouts: answers.length, retries });
   return { summary, provider, scores: episodesOf(home, summary.run).map(({ scores }) => scores) };
 }
 
@@ -70,17 +78,40 @@ test("a ranking is mapped back through the shuffle, and equal answers tie", asyn
       .join(", "),
   );
   expect(scores.map(({ reward }) => reward)).toEqual([0.375, 1, 0.75, 0.375, 0]);
-  expect(provider.requests).toHaveLength(2);
+  expect(provider.requests).toHaveLength(3);
 });
 
 test.each([
   [byReference, "Yes."],
   [{ rewards: { rubric: rubricJudge({ criteria: ["It is right."] }) } }, "Yes."],
+  [byReference, "No."],
   [byRank, "1, 2"],
+  [byRank, "2, 1"],
 ])("a judge that gives one verdict whatever it is shown scores nothing", async (scoring, verdict) => {
-  const { summary } = await judged(scoring, ["Lyon", "Nice"], () => verdict);
+  const { summary } = await judged(
+    scoring,
+    ["Lyon", "Nice"],
+    () => verdict,
+    () => verdict,
+  );
   expect(summary).toMatchObject({ reward: null, errors: 2 });
   expect(summary.failures[0].message).toMatch(/plainly wrong answer/);
+});
+
+test("a judge that has failed its control gets no second chance to guess", async () => {
+  let asked = 0;
+  const luckyLater = (document) => (asked++ ? soundVerdict(document) : "Yes");
+  const { summary } = await judged(byReference, ["Lyon"], () => "Yes", luckyLater, 2);
+  expect(summary).toMatchObject({ reward: null, errors: 1 });
+});
+
+test.each([
+  [429, 1],
+  [401, 0],
+])("after a judge's %i, the episodes scored are %i", async (status, scored) => {
+  let asked = 0;
+  const failsOnce = () => (asked++ ? "Yes" : { http: { status, body: { error: { message: "Not now." } } } });
+  expect((await judged(byReference, ["Paris"], failsOnce, soundVerdict, 1)).summary.scored).toBe(scored);
 });
 
 test("a ranking that repeats an answer fails the whole group", async () => {

@@ -1,7 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { defineEnv } from "../../src/envs/env.ts";
+import { z } from "zod";
+import { exportTraces } from "../../src/datasets/export.ts";
+import { compare } from "../../src/envs/compare.ts";
+import { defineEnv, withOptions } from "../../src/envs/env.ts";
 import { evaluate } from "../../src/envs/evaluate.ts";
 import { listRuns } from "../../src/store/runs.ts";
 import { openStore } from "../../src/store/store.ts";
@@ -109,4 +112,27 @@ test("rescoring replaces the environment's own rewards, keeps others, and opens 
   const summary = await evaluate(stricter, { home, model: "no/such-model", rescore: true });
   expect(summary).toMatchObject({ run, scored: 6, reward: 6 });
   for (const { info } of listTraces(home)) expect(info.rewards).toEqual({ human, length: { score: 6, weight: 1 } });
+});
+
+test("rescoring never falls back to an option's default, and a comparison names the option that changed", async () => {
+  const env = withOptions(z.object({ worth: z.int().default(0) }), ({ worth }) => ({
+    ...base,
+    rewards: { done: () => worth },
+  }));
+  const options = { home: scratchStore(), model: await scriptedModel(["ok"]), set: { worth: 2 } };
+  const [first, second] = [await evaluate(env, options), await evaluate(env, options)];
+  await expect(evaluate(env, { home: options.home, rescore: true })).rejects.toThrow(/option worth = 2/);
+  await evaluate(env, { ...options, rescore: true, set: { worth: 3 } });
+  expect(await compare(first.run, second.run, options)).toMatchObject({
+    difference: 1,
+    changes: ["set.worth was 2 and is now 3"],
+  });
+});
+
+test("a trace whose rescoring failed is no training sample", async () => {
+  const home = scratchStore();
+  await evaluate(base, { home, model: await scriptedModel(["ok"]) });
+  await evaluate({ ...base, rewards: { done: () => Number.NaN } }, { home, rescore: true });
+  const { lines, report } = exportTraces(home, "samples");
+  expect([[...lines], report.skipped]).toEqual([[], { not_scored: 6 }]);
 });

@@ -21,7 +21,7 @@ const base = defineEnv({
 });
 const rows = [
   { q: 'Say "é",\nplease', n: 1 },
-  { q: "日本", n: 20 },
+  { q: "日;\u2028本", n: 20 },
 ];
 
 async function collect<T>(stream: AsyncIterable<T>) {
@@ -45,8 +45,10 @@ test.each([
   ["a.jsonl", rows.map((row) => JSON.stringify(row)).join("\n")],
   ["windows.JSONL", `\uFEFF${rows.map((row) => JSON.stringify(row)).join("\r\n\r\n")}\r\n `],
   ["a.json", `\uFEFF${JSON.stringify(rows, null, 2)}\r\n`],
-  ["a.csv", '\uFEFF\r\nq, n\r\n"Say ""é"",\nplease",1\r\n,\n  \n 日本, 20\r\n\r\n'],
-  ["a.tsv", 'q\tn\n"Say ""é"",\nplease"\t1\n日本\t20'],
+  ["a.csv", '\uFEFF\r\nq, n\r\n"Say ""é"",\nplease",1\r\n,\n  \n 日;\u2028本, 20\r\n\r\n'],
+  ["european.csv", '\uFEFF\r\n"q";"n"\r\n"Say ""é"",\nplease";1\r\n;\r\n"日;\u2028本";20\r\n'],
+  ["lines.json", rows.map((row) => JSON.stringify(row)).join("\n")],
+  ["a.tsv", 'q\tn\n"Say ""é"",\nplease"\t1\n日;\u2028本\t20'],
   ["a.parquet", new Uint8Array(parquetWriteBuffer({ columnData, rowGroupSize: 1 }))],
 ])("%s gives the same tasks", async (name, content) => {
   expect(await read(name, content)).toEqual(rows);
@@ -56,13 +58,14 @@ test.each([
   ["a.jsonl", '{"q":"a","n":1}\n\n{"q":', /a\.jsonl: line 3: /],
   ["a.jsonl", '{"question":"a","n":1}', /line 1: q: .*fields are \["question","n"\]/],
   ["a.jsonl", Buffer.from('{"q":"caf\xe9","n":1}', "latin1"), /not valid for encoding utf-8/],
-  ["a.json", '{"q":"a","n":1}', /one array of tasks/],
+  ["a.json", '{\n"q":"a","n":1}', /one array of tasks/],
   ["a.json", '[{"q":"a","n":1},', /ends before/],
-  ["a.csv", "q;n\na;1", /one cell, "q;n".*by commas/],
+  ["a.csv", "q|n\na|1", /one cell, "q\|n".*by commas/],
+  ["a.csv", "q;n\na;1,5", /line 2: n: /],
   ["a.csv", "q,n\na,1,2", /line 2/],
   ["a.csv", "q,n,q\na,1,b", /two columns are named "q"/],
   ["a.csv", "q,n\na,", /line 2: n: /],
-  ["a.json", '[{"q":"a","n":1},]', /after 1 items/],
+  ["a.json", '[{"q":"a","n":1},\n{"q":"b"}]', /line 2: n: /],
   ["a.xlsx", "", /must end in one of/],
 ])("a bad %s is refused with its cause and place", async (name, content, message) => {
   await expect(read(name, content)).rejects.toThrow(message);

@@ -42,6 +42,7 @@ async function runCompare(baseline: string, candidate: string, flags: CompareFla
       `  Difference ${withInterval({ mean: difference, interval })}, ${interval ? "at 95%" : "with no interval from one cluster"}.`,
       `  ${tasks} paired tasks in ${clusters} clusters: ${wins} up, ${losses} down, ${tasks - wins - losses} level.`,
       ...left,
+      ...result.changes.map((change) => `  Changed: ${change}.`),
     ].join("\n");
   }
 

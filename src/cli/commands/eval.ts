@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { EvaluateOptions } from "../../envs/evaluate.ts";
+import type { Prices } from "../../envs/spend.ts";
 import type { Summary } from "../../envs/summary.ts";
 import { UsageError } from "../../trace/errors.ts";
 import {
@@ -31,7 +32,7 @@ interface EvalFlags
     ModelFlags,
     SamplingFlags,
     LimitFlags,
-    Pick<EvaluateOptions, RunFlags | "set" | "resume" | "rescore" | "export"> {
+    Pick<EvaluateOptions, RunFlags | "set" | "prices" | "resume" | "rescore" | "export"> {
   data?: string;
   seed?: number;
   show?: string;
@@ -58,7 +59,8 @@ export function evalCommand(): Command {
       "further tries after any failure (default: 2 after a failed call or scorer)",
       wholeNumber(0),
     )
-    .option("--seed <n>", "seeds the built-in loop's sampling", wholeNumber(0))
+    .option("--seed <n>", "seeds each call that is made in process", wholeNumber(0))
+    .option("--prices <in,cached,out>", "dollars for a million tokens of each kind, such as 2,0.5,8", prices)
     .option("--resume [run]", "finish a run, by default the latest with these flags")
     .option("--rescore [run]", "score a run again with no new rollouts, by default the latest")
     .option("--export <file>", "write a JSON line for each task afterwards")
@@ -70,6 +72,13 @@ export function evalCommand(): Command {
 function envOption(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const [[name, value]] = Object.entries(assignment(text)) as [[string, unknown]];
   return { ...earlier, [name]: typeof value === "string" ? value : text.slice(name.length + 1) };
+}
+
+function prices(text: string): Prices {
+  const parts = text.split(",");
+  if (parts.length !== 3) throw new InvalidArgumentError("Give three prices, for input, cached input and output.");
+  const [input, cached, output] = parts.map(numberBetween(0, Infinity)) as [number, number, number];
+  return { input, cached, output };
 }
 
 async function runEval(reference: string | undefined, flags: EvalFlags): Promise<void> {
@@ -117,9 +126,9 @@ async function evaluateInView(reference: string, flags: EvalFlags): Promise<Summ
 }
 
 async function storedSummary(home: string, runs: string): Promise<Summary> {
-  const [{ withStore }, { summarize }] = await Promise.all([
+  const [{ withExistingStore }, { summarize }] = await Promise.all([
     import("../../envs/with-store.ts"),
     import("../../envs/summary.ts"),
   ]);
-  return withStore(home, (store) => summarize(store, runs));
+  return withExistingStore(home, (store) => summarize(store, runs));
 }

@@ -1,6 +1,3 @@
-import { createWriteStream, existsSync, statSync } from "node:fs";
-import { mkdir, rename, rm } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { type Command, Option } from "commander";
 import type { ExportFormat, ExportReport } from "../../datasets/export.ts";
@@ -31,33 +28,17 @@ export function exportCommand(): Command {
 async function exportStore(flags: ExportFlags): Promise<void> {
   const { home, format, out, json } = flags;
   if (json && out === undefined) throw new UsageError("--json needs --out, since the rows take standard output.");
-  if (!existsSync(join(home, "turnloom.db"))) {
-    throw new UsageError(`Nothing is recorded in ${resolve(home)}. Name another folder with --home.`);
-  }
-  const [{ withStore }, { exportTraces }] = await Promise.all([
+  const [{ withExistingStore }, { writeWhole }, { exportTraces }] = await Promise.all([
     import("../../envs/with-store.ts"),
+    import("../../envs/text-file.ts"),
     import("../../datasets/export.ts"),
   ]);
-  await withStore(home, async (store) => {
+  await withExistingStore(home, async (store) => {
     const { lines, report } = exportTraces(store, format, flags);
     await (out === undefined ? pipeline(lines, process.stdout) : writeWhole(out, lines));
     if (json) console.log(JSON.stringify({ format, out, ...report }, null, 2));
     else console.error(describe(report));
   });
-}
-
-async function writeWhole(file: string, lines: Iterable<string>): Promise<void> {
-  if (statSync(file, { throwIfNoEntry: false })?.isFile() === false) {
-    throw new UsageError(`--out must name a file, and ${file} is not one.`);
-  }
-  const partial = `${file}.${process.pid}.partial`;
-  await mkdir(dirname(file), { recursive: true });
-  try {
-    await pipeline(lines, createWriteStream(partial, { flush: true }));
-    await rename(partial, file);
-  } finally {
-    await rm(partial, { force: true });
-  }
 }
 
 function describe({ rows, traces, skipped }: ExportReport): string {

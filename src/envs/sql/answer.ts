@@ -81,7 +81,7 @@ function readingsOf(answer: string, width: number): string[][][] {
 }
 
 /** Without a code fence, quotes, or a lead-in such as "Answer:". */
-function peeled(answer: string): string {
+export function peeled(answer: string): string {
   const inFence = /```(?:[a-z]*\r?\n)?([\s\S]*?)```/i.exec(answer)?.[1] ?? answer;
   const afterLeadIn = inFence.trim().replace(/^(?:the )?(?:final )?answer(?: is\b:?|:)/i, "");
   return unquoted(afterLeadIn.trim().replace(/\.$/, ""));

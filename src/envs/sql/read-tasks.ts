@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { parse } from "node:path";
 import { z } from "zod";
-import type { Split } from "../env.ts";
+import { SPLITS, type Split } from "../env.ts";
 import { taskFile } from "../task-file.ts";
 import { draw } from "../tasks.ts";
 import type { Layout } from "./layout.ts";
@@ -31,7 +31,7 @@ const QUESTION = z.preprocess(
     db_id: text.optional(),
     evidence: text.optional(),
     difficulty: text.optional(),
-    split: z.enum(["train", "validation", "test"]).optional(),
+    split: z.enum(SPLITS).optional(),
   }),
 );
 

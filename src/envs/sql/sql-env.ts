@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { defineEnv, type GoldTurn, withOptions } from "../env.ts";
 import type { Outcome } from "../episode.ts";
-import { isRightAnswer, unquoted } from "./answer.ts";
+import { isRightAnswer, peeled } from "./answer.ts";
 import { type Databases, memo } from "./databases.ts";
 import { showName } from "./schema.ts";
 import { shapingOf } from "./shaping.ts";
@@ -13,7 +13,7 @@ import { type Exploration, LONG_RESULT_HINT, type Screen, type SqlEpisode, sqlTo
 
 const OPTIONS = DATA_OPTIONS.extend({
   steps: z.int().min(2).default(15).describe("Tool calls in an episode, the answer among them"),
-  shaping: z.boolean().default(true).describe("Whether the shaped reward counts"),
+  shaping: z.boolean().default(false).describe("Whether the shaped reward counts, or is only reported"),
 });
 
 type SqlOutcome = Outcome<SqlTask, Exploration>;
@@ -64,7 +64,7 @@ async function grade(databases: Databases, { task, data, answer }: SqlOutcome): 
   // Results are not stored with an episode, so the last query runs again where it matters.
   const result = isWrittenRight || data.lastSql === undefined ? undefined : await databases.run(task, data.lastSql);
   const last = result?.kind === "rows" && !result.capped ? result : undefined;
-  const pointedTo = unquoted(answer.trim()) === ALL_ROWS ? last : undefined;
+  const pointedTo = peeled(answer) === ALL_ROWS ? last : undefined;
   const correct = pointedTo ? isRightAnswer(gold, pointedTo.rows, databases.rules) : isWrittenRight;
   return { correct, shaping: shapingOf(gold, { correct, last, calls: data.calls }) };
 }

@@ -1,9 +1,8 @@
 // The options and the tasks that both SQL environments share.
 import { z } from "zod";
 import { UsageError } from "../../trace/errors.ts";
-import type { Env, TaskRequest } from "../env.ts";
+import { type Env, SPLITS, type TaskRequest } from "../env.ts";
 import { type Databases, openDatabases } from "./databases.ts";
-import { SPLITS } from "./generate/database.ts";
 import { generateTasks } from "./generate/questions.ts";
 import { faultOf } from "./gold.ts";
 import { findLayout } from "./layout.ts";

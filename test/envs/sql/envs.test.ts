@@ -67,6 +67,8 @@ describe("sql", () => {
 
   test.each<[string, GoldTurn[], number]>([
     ["a list sent as JSON", [answer(["Rex", "Kit", "Tom", "Pip"])], 1],
+    ["the rows of the last query, after a lead-in", [query(OLDEST_FIRST), "Answer: @rows"], 1],
+    ["every column, the right one among them", [query("SELECT * FROM pets ORDER BY age DESC"), answer("@rows")], 0],
     ["a wrong value", [answer(4)], 0],
     ["the right rows in the wrong order", [query("SELECT name FROM pets ORDER BY age"), answer("@rows")], 0],
     ["wrong SQL", [query("SELECT kind FROM pets"), answer("@rows")], 0],
@@ -74,7 +76,7 @@ describe("sql", () => {
     ["the right query with no answer", [query(OLDEST_FIRST)], 0],
     ["a second guess", [answer("Pip"), answer("Rex, Kit, Tom, Pip")], 0],
   ])("%s scores as it should", async (_, turns, score) => {
-    expect(await play(OLDEST_FIRST, turns, { shaping: false })).toMatchObject({ accuracy: score, reward: score });
+    expect(await play(OLDEST_FIRST, turns)).toMatchObject({ accuracy: score, reward: score });
   });
 
   test("the model sees its own mistakes, and the episode goes on", async () => {
@@ -93,9 +95,14 @@ describe("sql", () => {
     ]);
   });
 
+  test("with shaping, a near miss earns a little reward and no accuracy", async () => {
+    const turns = [query("SELECT name FROM pets ORDER BY age"), answer("@rows")];
+    expect(await play(OLDEST_FIRST, turns, { shaping: true })).toMatchObject({ accuracy: 0, reward: 0.15 });
+  });
+
   test("idle queries spend the budget and lose reward", async () => {
     const idle = Array.from({ length: 15 }, (_, at) => query(`SELECT ${at} FROM pets`));
-    const { accuracy, reward } = await play(OLDEST_FIRST, [...idle, answer("Rex, Kit, Tom, Pip")]);
+    const { accuracy, reward } = await play(OLDEST_FIRST, [...idle, answer("Rex, Kit, Tom, Pip")], { shaping: true });
     expect(accuracy).toBe(0);
     expect(reward).toBeLessThan(0);
   });

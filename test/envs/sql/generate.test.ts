@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
-import { databaseNames, generateDatabase, SPLITS } from "../../../src/envs/sql/generate/database.ts";
+import { SPLITS } from "../../../src/envs/env.ts";
+import { databaseNames, generateDatabase } from "../../../src/envs/sql/generate/database.ts";
 import { generateTasks } from "../../../src/envs/sql/generate/questions.ts";
 
 const tasks = { train: generateTasks("train"), validation: generateTasks("validation"), test: generateTasks("test") };

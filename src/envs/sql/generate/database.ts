@@ -1,5 +1,5 @@
 // Builds a small database of two tables from its name alone.
-import type { Split } from "../../env.ts";
+import { SPLITS, type Split } from "../../env.ts";
 import { type Category, type Domain, domainsOf, type Entity } from "./domains.ts";
 import { type Random, seededRandom } from "./random.ts";
 
@@ -30,8 +30,6 @@ export interface GeneratedDatabase {
   ownerOf: number[];
   script: string;
 }
-
-export const SPLITS: readonly Split[] = ["train", "validation", "test"];
 
 /** Held-out domains get one database each, so that no two of their clusters share a schema. */
 const DATABASES_PER_DOMAIN: Record<Split, number> = { train: 4, validation: 1, test: 1 };

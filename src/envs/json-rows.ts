@@ -1,6 +1,6 @@
 // The rows of a JSON Lines file or a JSON array, as text, since parsing would respell schemas and large numbers.
-import { createReadStream } from "node:fs";
 import type { JsonText } from "../trace/json.ts";
+import { textOfFile } from "./text-file.ts";
 
 interface JsonRow {
   text: JsonText;
@@ -15,18 +15,15 @@ interface Splitter {
 
 /** A file that starts with `[` is one array. */
 export async function* jsonRows(path: string): AsyncGenerator<JsonRow> {
-  const decoder = new TextDecoder("utf-8", { fatal: true });
   let splitter: Splitter | undefined;
   let waiting = "";
-  for await (const bytes of createReadStream(path)) {
-    waiting += decoder.decode(bytes, { stream: true });
+  for await (const text of textOfFile(path)) {
+    waiting += text;
     if (!splitter && waiting.trim() === "") continue;
     splitter ??= waiting.trimStart().startsWith("[") ? itemSplitter() : lineSplitter();
     yield* splitter.push(waiting);
     waiting = "";
   }
-  // This throws if the file ends inside a character.
-  decoder.decode();
   yield* splitter?.end() ?? [];
 }
 
