@@ -69,7 +69,6 @@ export class LiveAgent implements Agent {
 
   readonly loop: Agent["loop"] = async (prompt, tools = this.#episode.tools) => {
     const messages = messagesOf(prompt);
-    const user = this.#name === MAIN_AGENT ? this.#session.env.user : undefined;
     let text = "";
     try {
       for (;;) {
@@ -80,7 +79,7 @@ export class LiveAgent implements Agent {
           for (const call of message.toolCalls) messages.push(await this.#answer(call, tools));
           continue;
         }
-        const content = await user?.([...messages], this.#episode);
+        const content = this.#name === MAIN_AGENT && (await this.#episode.askUser(messages));
         if (!content) return text;
         messages.push(...messagesOf(content));
       }

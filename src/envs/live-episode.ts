@@ -112,6 +112,17 @@ export class LiveEpisode implements Episode {
     }
   }
 
+  /** The user is part of the environment, so its failure is not the agent's. A failed call is still the provider's. */
+  async askUser(messages: readonly Message[]): Promise<string | undefined> {
+    try {
+      return await this.#session.env.user?.([...messages], this);
+    } catch (error) {
+      if (error instanceof CallError) throw error;
+      this.finish({ kind: "failed", blame: "tool", message: `user: ${describeError(error)}` });
+      throw error;
+    }
+  }
+
   throwIfOver(): void {
     if (this.ending) throw OVER;
   }

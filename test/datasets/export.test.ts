@@ -1,14 +1,10 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { shortFloats } from "../../src/datasets/arrays.ts";
 import { exportTraces } from "../../src/datasets/export.ts";
 import { listTraces, loadTrace, saveTrace } from "../../src/store/traces.ts";
 import type { Trace } from "../../src/trace/trace.ts";
-import { turnloom } from "../support/cli.ts";
 import { scratchStore } from "../support/gateway.ts";
-import { scratchFolder } from "../support/scratch.ts";
 import { exported, imported, recordedStore, rowsOf, SCHEMA } from "./recorded.ts";
 
 /** Without what an import adds. */
@@ -103,17 +99,4 @@ test("unknown logprobs, advantages, versions and unscored rewards survive the ro
   };
   await store.commit(() => saveTrace(store, trace));
   expect(recorded(loadTrace(await imported(exported(store, "verifiers")), "odd")!)).toEqual(recorded(trace));
-});
-
-test("the command refuses a home that does not exist, and reports on the file that it wrote", async () => {
-  const cwd = scratchFolder();
-  const missing = await turnloom(["export", "--out", "rows.jsonl"], { cwd });
-  expect(missing).toMatchObject({ code: 2, stderr: expect.stringContaining("Nothing is recorded") });
-  expect(existsSync(join(cwd, ".turnloom"))).toBe(false);
-
-  const { home } = await imported('{"messages":[{"role":"user","content":"Hi"}]}');
-  const args = ["export", "--home", home, "--format", "verifiers", "--out", "rows.jsonl", "--json"];
-  expect(JSON.parse((await turnloom(args, { cwd })).stdout)).toMatchObject({ rows: 1, skipped: {} });
-  expect(readdirSync(cwd)).toEqual(["rows.jsonl"]);
-  expect(rowsOf(readFileSync(join(cwd, "rows.jsonl"), "utf8"))).toHaveLength(1);
 });

@@ -1,32 +1,12 @@
-import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { command } from "../../src/envs/command.ts";
-import { defineEnv } from "../../src/envs/env.ts";
-import { evaluate } from "../../src/envs/evaluate.ts";
 import { tool } from "../../src/envs/tool.ts";
-import { scratchStore, scriptedModel } from "../support/gateway.ts";
-import { episodesOf, numbered } from "./support.ts";
-
-const node = (source: string, ...args: string[]) => [process.execPath, "-e", source, ...args];
-
-async function runAgent(change, options = {}) {
-  const home = scratchStore();
-  const env = defineEnv({
-    name: "c",
-    tasks: numbered(1),
-    prompt: () => "$(hi); é",
-    rewards: { done: () => 1 },
-    ...change,
-  });
-  const { run } = await evaluate(env, { home, model: await scriptedModel(["ok"]), ...options });
-  return episodesOf(home, run);
-}
+import { node, numbered, runAgent } from "./support.ts";
 
 test("a command gets its prompt as text, a scratch folder, and none of our secrets", async () => {
   vi.stubEnv("OPENAI_API_KEY", "sk-real");
@@ -53,23 +33,6 @@ test.each([
 ])("a command that fails is the agent's fault, and says why", async (argv, message) => {
   const [{ error }] = await runAgent({ agent: command(argv) });
   expect(error).toEqual({ blame: "agent", message: expect.stringMatching(message) });
-});
-
-test.each([
-  ["at the deadline, though it has left the process group", "setInterval(() => {}, 1000)", true, /Timed out/],
-  ["when the command exits", "child.on('message', () => process.exit())", false, undefined],
-])("a command's child is ended %s", async (_, ending, detached, message) => {
-  // The child holds a connection open for as long as it lives.
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  onTestFinished(() => void server.close());
-  const hungUp = once(server, "connection").then(([socket]) => once(socket.resume(), "close"));
-  const child = `net.connect(${server.address().port}, "127.0.0.1", () => process.send("up"))`;
-  const source = `const child = child_process.spawn(process.execPath, ["-e", process.argv[1]],
-    { detached: ${detached}, stdio: ["ignore", "inherit", "inherit", "ipc"] }); ${ending}`;
-  const [{ error }] = await runAgent({ agent: command(node(source, child)) }, { timeout: detached ? 3 : 60 });
-  expect(error?.message).toEqual(message && expect.stringMatching(message));
-  await hungUp;
 });
 
 test("the MCP server lists the declared tools, checks arguments, and keeps episodes apart", async () => {

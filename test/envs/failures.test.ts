@@ -33,6 +33,7 @@ test.each([
     /boom/,
   ],
   ["set-up throws", { setup: boom }, "tool", /Set-up: boom/],
+  ["the user throws", { user: boom }, "tool", /user: boom/],
   ["a message is malformed", { prompt: () => [{ role: "user", text: "Go." }] }, "tool", /content: must be text/],
   ["a command is one string", { agent: command("node agent.js") }, "agent", /Give it a list/],
   ["data is not JSON", { data: () => ({ seen: new Set() }) }, "tool", /data.seen is a Set/],

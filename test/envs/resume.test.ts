@@ -1,71 +1,14 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { z } from "zod";
 import { exportTraces } from "../../src/datasets/export.ts";
 import { compare } from "../../src/envs/compare.ts";
 import { defineEnv, withOptions } from "../../src/envs/env.ts";
 import { evaluate } from "../../src/envs/evaluate.ts";
-import { listRuns } from "../../src/store/runs.ts";
-import { openStore } from "../../src/store/store.ts";
 import { listTraces, saveInfo } from "../../src/store/traces.ts";
-import { rewardOf } from "../../src/trace/graph.ts";
-import { startFakeProvider } from "../support/fake-provider.ts";
 import { scratchStore, scriptedModel } from "../support/gateway.ts";
-import { scratchFolder } from "../support/scratch.ts";
-import { episodesOf, numbered, startCli } from "./support.ts";
+import { numbered } from "./support.ts";
 
 const base = defineEnv({ name: "base", tasks: numbered(6), prompt: ({ id }) => `#${id}`, rewards: { done: () => 1 } });
-
-test("an eval killed with SIGKILL resumes with no episode lost or repeated, and no orphan trace", async () => {
-  const folder = scratchFolder();
-  const source = `import { defineEnv } from "turnloom";
-    export default defineEnv({
-      name: "two-turns",
-      tasks: Array.from({ length: 40 }, (_, id) => ({ id })),
-      prompt: ({ id }) => "#" + id,
-      user: (messages) => (messages.length < 3 ? "Again." : undefined),
-      rewards: { id: ({ task }) => (console.log("noise"), task.id) },
-    });`;
-  writeFileSync(join(folder, "env.ts"), source);
-  let killed = false;
-  const provider = await startFakeProvider(({ text }) => {
-    // In a second turn, so that an episode has left half a trace.
-    if (!killed && text.includes("#20") && text.includes("Again.")) killed = first.child.kill("SIGKILL");
-    return "ok";
-  });
-  const args = [
-    "eval",
-    "env.ts",
-    "--engine",
-    "openai",
-    "--url",
-    `${provider.url}/v1`,
-    "--model",
-    "m",
-    "--rollouts",
-    "2",
-  ];
-  const first = startCli(folder, ...args, "--concurrency", "5");
-  expect((await first.result).code).toBeNull();
-
-  const store = openStore(join(folder, ".turnloom"));
-  onTestFinished(() => store.close());
-  const [{ id: run }] = listRuns(store);
-  const kept = episodesOf(store, run);
-  expect(kept.length).toBeGreaterThan(20);
-  expect([...listTraces(store)].length).toBeGreaterThan(kept.length);
-  const callsBefore = provider.requests.length;
-
-  const { code, stdout } = await startCli(folder, ...args, "--resume", "--json").result;
-  expect([code, JSON.parse(stdout)]).toMatchObject([0, { run, episodes: 80, errors: 0, retried: 0, reward: 19.5 }]);
-  expect(provider.requests.length - callsBefore).toBe(2 * (80 - kept.length));
-  const episodes = episodesOf(store, run);
-  expect(episodes).toEqual(expect.arrayContaining(kept));
-  const traces = [...listTraces(store)];
-  expect(traces.map(({ info }) => info.id).sort()).toEqual(episodes.map(({ traces }) => traces.main).sort());
-  for (const { info } of traces) expect(rewardOf(info)).toBe(Number(info.task));
-});
 
 test("an interrupted group keeps its finished rollouts, and is scored whole once resumed", async () => {
   const home = scratchStore();

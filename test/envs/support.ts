@@ -1,10 +1,9 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
-import { onTestFinished } from "vitest";
+import { defineEnv } from "../../src/envs/env.ts";
+import { evaluate } from "../../src/envs/evaluate.ts";
 import { attemptsAt, listTasks } from "../../src/store/runs.ts";
 import type { Store } from "../../src/store/store.ts";
+import { scratchStore, scriptedModel } from "../support/gateway.ts";
 
 export const inCheckout = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
@@ -20,11 +19,17 @@ export function episodesOf(store: Store, run: string) {
   );
 }
 
-/** The command line, in a process that is killed if it outlives the test. */
-export function startCli(cwd: string, ...args: string[]) {
-  const loader = new URL("../../scripts/run-typescript.mjs", import.meta.url).href;
-  const child = spawn(process.execPath, ["--import", loader, inCheckout("src/cli/main.ts"), ...args], { cwd });
-  onTestFinished(() => void child.kill("SIGKILL"));
-  const ended = Promise.all([once(child, "close"), text(child.stdout), text(child.stderr)]);
-  return { child, result: ended.then(([[code], stdout, stderr]) => ({ code, stdout, stderr })) };
+export const node = (source: string, ...args: string[]) => [process.execPath, "-e", source, ...args];
+
+export async function runAgent(change, options = {}) {
+  const home = scratchStore();
+  const env = defineEnv({
+    name: "c",
+    tasks: numbered(1),
+    prompt: () => "$(hi); é",
+    rewards: { done: () => 1 },
+    ...change,
+  });
+  const { run } = await evaluate(env, { home, model: await scriptedModel(["ok"]), ...options });
+  return episodesOf(home, run);
 }

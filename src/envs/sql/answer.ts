@@ -89,17 +89,17 @@ export function peeled(answer: string): string {
 
 function jsonReadings(text: string, width: number): string[][][] {
   if (!text.startsWith("[")) return [];
-  let items: unknown[];
-  try {
-    items = JSON.parse(text);
-  } catch {
-    return [];
-  }
   const cellOf = (value: unknown): Cell =>
     value === null || typeof value === "number" || typeof value === "string" ? value : JSON.stringify(value);
   const isRow = (item: unknown): item is object => typeof item === "object" && item !== null;
-  const rows = width > 1 && !items.some(isRow) ? [items] : items;
-  return [shown(rows.map((row) => (isRow(row) ? Object.values(row) : [row]).map(cellOf)))];
+  try {
+    const items: unknown[] = JSON.parse(text);
+    const rows = width > 1 && !items.some(isRow) ? [items] : items;
+    return [shown(rows.map((row) => (isRow(row) ? Object.values(row) : [row]).map(cellOf)))];
+  } catch {
+    // Not JSON, or nested too deeply. An error here would take a wrong answer out of the mean.
+    return [];
+  }
 }
 
 function shown(rows: Row[]): string[][] {

@@ -53,6 +53,6 @@ const FENCED = /```(?:(?!select|with)[a-z]*[^\S\n]*\n|sql(?:ite)?\b)?([\s\S]*?)(
 /** The last fenced block of a reply, or else the reply from its first SELECT or WITH to a blank line. */
 export function sqlIn(reply: string): string {
   const blocks = Array.from(reply.matchAll(FENCED), (match) => match[1]!.trim());
-  const unfenced = /(?:\bSELECT\b|^\s*(?:WITH|select)\b)[\s\S]*?(?=\n\s*\n|(?![\s\S]))/m;
+  const unfenced = /(?:\bSELECT\b|^[ \t]*(?:WITH|select)\b)[\s\S]*?(?=\n\s*\n|(?![\s\S]))/m;
   return blocks.findLast((block) => block !== "") ?? unfenced.exec(reply)?.[0].trim() ?? "";
 }

@@ -4,6 +4,7 @@ import { isRightAnswer } from "../../../src/envs/sql/answer.ts";
 import type { Row, Rows } from "../../../src/envs/sql/sandbox/protocol.ts";
 import { shapingOf } from "../../../src/envs/sql/shaping.ts";
 import { showResult } from "../../../src/envs/sql/show.ts";
+import { sqlIn } from "../../../src/envs/sql/sql-text.ts";
 import { goldOf, PETS, resultOf } from "./fixtures.ts";
 
 const pets = { script: PETS };
@@ -41,6 +42,12 @@ describe("typed answers", () => {
   ])("%s", async (sql, right, wrong) => {
     const gold = await goldOf(pets, sql);
     expect([...right, ...wrong].filter((answer) => isRightAnswer(gold, answer, "spider"))).toEqual(right);
+  });
+
+  test("a degenerate reply is wrong, and neither an error nor a hang", async () => {
+    const gold = await goldOf(pets, "SELECT 1");
+    expect(isRightAnswer(gold, "[".repeat(20_000) + "]".repeat(20_000), "spider")).toBe(false);
+    expect(sqlIn(`${"\n".repeat(1_000_000)}No.\n  select 2`)).toBe("select 2");
   });
 
   test("BIRD's rules ignore repeats, but not an order that was asked for", async () => {

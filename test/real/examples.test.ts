@@ -6,8 +6,8 @@ import { compareCommand } from "../../src/cli/commands/compare.ts";
 import { initCommand } from "../../src/cli/commands/init.ts";
 import { loadEnv } from "../../src/cli/load-env.ts";
 import { evaluate } from "../../src/envs/evaluate.ts";
+import { callOf, inCheckout } from "../envs/support.ts";
 import { scratchStore, scriptedModel } from "../support/gateway.ts";
-import { callOf, inCheckout } from "./support.ts";
 
 async function runExample(file: string, script: (prompt: string) => string, limit?: number) {
   const env = await loadEnv(inCheckout(`examples/${file}`));
