@@ -2,13 +2,11 @@
 import type { Query } from "../engines/learner.ts";
 import { type Loss, meanCrossEntropy, meanJsd, scaled } from "../objectives/reply-losses.ts";
 import type { Version } from "../trace/trace.ts";
-import { complete, mean, queryOf, renderPrompt, type TrainableModel } from "./sequences.ts";
+import { complete, queryOf, renderPrompt, type TrainableModel } from "./sequences.ts";
 
 /** A lesson that spills over shows in a reply's first words. */
-const ANCHOR_TOKENS = 8;
+const ANCHOR_TOKENS = 4;
 const ANCHOR_TOP_K = 16;
-/** How much it counts that the lesson makes a reply likelier, beside how likely the teacher finds it. */
-const GUIDANCE = 1;
 
 /** One term of a loss. */
 export interface Exercise {
@@ -51,17 +49,4 @@ export async function anchorsOn(
     query: { ...queries[index]!, targets: top!.ids },
     loss: (student) => meanJsd(student, top!.logprobs, { k, alpha: 0 }),
   }));
-}
-
-/** A small model heeds a sentence only some of the time. This picks the reply that is likely, and likely because of it. */
-export async function mostHeedful(
-  model: TrainableModel,
-  version: Version | undefined,
-  prompts: { told: Uint32Array; untold: Uint32Array },
-  replies: readonly Uint32Array[],
-): Promise<Uint32Array | undefined> {
-  const queries = replies.flatMap((reply) => [queryOf(prompts.told, reply), queryOf(prompts.untold, reply)]);
-  const scores = (await model.learner.score(queries, { version })).map(({ logprobs }) => mean(logprobs));
-  const merits = replies.map((_, index) => (1 + GUIDANCE) * scores[2 * index]! - GUIDANCE * scores[2 * index + 1]!);
-  return replies[merits.indexOf(Math.max(...merits))];
 }

@@ -104,12 +104,11 @@ async function apply(store: Store, model: TrainableModel, feedback: Feedback): P
       );
     }
     const behaviour = await behaviourOf(store, model, found, prompts);
-    const { teacher: blank } = await promptsFor(model.renderer, found.trace, found.call, "");
     await updateAdapter(store, model, {
       adapter: feedback.adapter,
       origin: { feedback: [feedback.id] },
       async train(draft, previous): Promise<void> {
-        const consulted = await consultTeacher(model, previous, { prompts, behaviour, blank }, settings);
+        const consulted = await consultTeacher(model, previous, { prompts, behaviour }, settings);
         sample = consulted.sample;
         steps = [];
         while (steps.length < settings.steps) steps.push(await sdpoStep(draft, consulted.hindsight, settings));

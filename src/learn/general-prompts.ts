@@ -113,6 +113,18 @@ Who are you?
 What is your name?
 What can you do?
 Can you keep a secret?
+How is it going?
+How have you been?
+Are you busy?
+Are you there?
+Nice to see you again.
+What do you know about volcanoes?
+Who do you think will win the cup?
+Tell me what you know about bees.
+I forgot my umbrella.
+I'm curious about the stars.
+Can I ask you something?
+My neighbour's dog is called Rex.
 Do you speak Italian?
 What would you do with a free afternoon?
 What is your advice for a new manager?

@@ -10,10 +10,10 @@ export const SdpoSettings = z.strictObject({
   is_clip: z.number().min(1).default(2),
   kl_reg_weight: z.number().min(0).default(0),
   /** The weight of cross-entropy on the reply that the teacher itself would give. */
-  teacher_reply_weight: z.number().min(0).default(0),
+  teacher_reply_weight: z.number().min(0).default(1),
   /** The weight of keeping to the previous version on a few everyday prompts. */
-  anchor_weight: z.number().min(0).default(0),
-  steps: z.int().min(1).max(16).default(2),
+  anchor_weight: z.number().min(0).default(4),
+  steps: z.int().min(1).max(16).default(3),
   learning_rate: z.number().positive().default(3e-4),
   /** 0 turns clipping off. */
   max_grad_norm: z.number().min(0).default(1),

@@ -5,27 +5,23 @@ import { clippedRatio } from "../objectives/token-losses.ts";
 import type { FeedbackSample, StepMetrics } from "../store/feedback.ts";
 import type { Version } from "../trace/trace.ts";
 import type { Behaviour } from "./behaviour.ts";
-import { anchorsOn, type Exercise, imitation, mostHeedful, weighted } from "./exercises.ts";
+import { anchorsOn, type Exercise, imitation, weighted } from "./exercises.ts";
 import { GENERAL_PROMPTS } from "./general-prompts.ts";
 import type { SdpoSettings } from "./sdpo-settings.ts";
-import { complete, mean, queryOf, sum, type TrainableModel, textOfCompletion } from "./sequences.ts";
+import { mean, queryOf, sum, type TrainableModel, textOfCompletion } from "./sequences.ts";
 import { shuffled } from "./shuffled.ts";
-import { mentionsHindsight, type Prompts } from "./teacher-prompt.ts";
+import type { Prompts } from "./teacher-prompt.ts";
+import { teacherReply } from "./teacher-reply.ts";
 import { ADAM } from "./update.ts";
 
-const TEACHER_REPLY_TOKENS = 32;
-const TEACHER_REPLIES = 6;
 const ANCHORS = 6;
-
-export interface Episode {
-  prompts: Prompts;
-  behaviour: Behaviour;
-  /** The teacher's prompt with no feedback in its block, which shows what the block does by itself. */
-  blank: Uint32Array;
-}
+/** Little momentum, so that the anchors can act within a few steps, and one remark does not push on through the next. */
+const BETA1 = 0.5;
 
 /** What stays constant through the steps of one update. */
-export interface Hindsight extends Episode {
+export interface Hindsight {
+  prompts: Prompts;
+  behaviour: Behaviour;
   teacher: Scores;
   base: Float32Array | undefined;
   /** Terms that are not on the student's own reply. */
@@ -42,28 +38,26 @@ interface Term {
 export async function consultTeacher(
   model: TrainableModel,
   version: Version | undefined,
-  episode: Episode,
+  { prompts, behaviour }: Pick<Hindsight, "prompts" | "behaviour">,
   settings: SdpoSettings,
 ): Promise<{ hindsight: Hindsight; sample: FeedbackSample }> {
   const { learner, renderer } = model;
-  const { prompts } = episode;
   const asStudent = queryOf(prompts.student, prompts.completion);
   const asTeacher = queryOf(prompts.teacher, prompts.completion);
   const topK = settings.loss === "jsd" ? Math.min(settings.teacher_top_k, learner.maxTopK) : undefined;
   const [teacher, student] = (await learner.score([asTeacher, asStudent], { version, topK })) as [Scores, Scores];
   const base = settings.kl_reg_weight > 0 ? (await learner.score([asStudent]))[0]!.logprobs : undefined;
+  const everyday = shuffled(GENERAL_PROMPTS, version?.number ?? 0).slice(0, ANCHORS);
   const [reply, anchors] = await Promise.all([
-    settings.teacher_reply_weight > 0 ? teacherReply(model, version, episode) : undefined,
-    settings.anchor_weight > 0
-      ? anchorsOn(model, version, shuffled(GENERAL_PROMPTS, version?.number ?? 0).slice(0, ANCHORS))
-      : [],
+    settings.teacher_reply_weight > 0 ? teacherReply(model, version, prompts) : undefined,
+    settings.anchor_weight > 0 ? anchorsOn(model, version, everyday) : [],
   ]);
   const exercises = [
     ...weighted(reply ? [imitation({ prompt: prompts.student, reply })] : [], settings.teacher_reply_weight),
     ...weighted(anchors, settings.anchor_weight),
   ];
   return {
-    hindsight: { ...episode, teacher, base, exercises },
+    hindsight: { prompts, behaviour, teacher, base, exercises },
     sample: {
       teacherText: renderer.tokenizer.decode(asTeacher.tokens),
       tokenIds: [...prompts.completion],
@@ -72,21 +66,6 @@ export async function consultTeacher(
       teacherReply: reply && textOfCompletion(model, reply),
     },
   };
-}
-
-async function teacherReply(
-  model: TrainableModel,
-  version: Version | undefined,
-  { prompts, blank }: Episode,
-): Promise<Uint32Array | undefined> {
-  const replies = await Promise.all(
-    Array.from({ length: TEACHER_REPLIES }, (_, seed) => {
-      const sampling = { maxTokens: TEACHER_REPLY_TOKENS, temperature: seed === 0 ? 0 : 0.7, minP: 0.1, seed };
-      return complete(model, { prompt: prompts.teacher, version, ...sampling });
-    }),
-  );
-  const usable = replies.filter((reply) => !mentionsHindsight(textOfCompletion(model, reply)));
-  return mostHeedful(model, version, { told: prompts.teacher, untold: blank }, usable);
 }
 
 export async function sdpoStep(draft: Draft, hindsight: Hindsight, settings: SdpoSettings): Promise<StepMetrics> {
@@ -105,7 +84,7 @@ export async function sdpoStep(draft: Draft, hindsight: Hindsight, settings: Sdp
     };
     return [new Float32Array(ratios.length), ...losses.map(({ gradient }) => gradient)];
   });
-  const adam = { ...ADAM, beta1: 0.9, learningRate: settings.learning_rate, maxGradNorm: settings.max_grad_norm };
+  const adam = { ...ADAM, beta1: BETA1, learningRate: settings.learning_rate, maxGradNorm: settings.max_grad_norm };
   return { ...measured, ...(await draft.step(adam)) };
 }
 

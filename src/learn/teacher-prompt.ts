@@ -8,6 +8,8 @@ import type { Call, Trace, TraceNode } from "../trace/trace.ts";
 export interface Prompts {
   student: Uint32Array;
   teacher: Uint32Array;
+  /** The teacher's with no feedback in its block, which shows what the block does to a small model by itself. */
+  blank: Uint32Array;
   /** The ids that the student sampled, with its stop token. */
   completion: Uint32Array;
 }
@@ -33,25 +35,33 @@ export async function promptsFor(
   const completion = completionOf(reply);
   const generationPrompt = reply.tokens.subarray(0, reply.tokens.length - completion.length);
 
-  const block = hindsightBlock(feedback);
+  const context = { tools: history[0]!.tools ?? [], variables: call.variables ?? {}, now: trace.info.startedAt };
+  const hinted = async (text: string): Promise<Uint32Array> =>
+    joinTokens([await withBlock(renderer, history, context, hindsightBlock(text)), generationPrompt]);
+  return {
+    student: joinTokens([tokensOf(history), generationPrompt]),
+    teacher: await hinted(feedback),
+    blank: await hinted(""),
+    completion,
+  };
+}
+
+/** The history's ids, with `block` at the end of its last message if that is a user's, and else as a user message. */
+async function withBlock(
+  renderer: Renderer,
+  history: TraceNode[],
+  context: Omit<Conversation, "messages">,
+  block: string,
+): Promise<Uint32Array> {
   const last = history.at(-1)!.message;
   const kept = last.role === "user" ? history.slice(0, -1) : history;
   const hinted: Message = last.role === "user" ? withParagraph(last, block) : { role: "user", content: block };
-  const { tokens, ends } = await renderAfter(renderer, kept, {
-    messages: [...kept.map((node) => node.message), hinted],
-    tools: history[0]!.tools ?? [],
-    variables: call.variables ?? {},
-    now: trace.info.startedAt,
-  });
+  const messages = [...kept.map((node) => node.message), hinted];
+  const { tokens, ends } = await renderAfter(renderer, kept, { ...context, messages });
   // A template that joins turns gives all their tokens to the last, so the others must not be counted twice.
   const start = ends.at(-2) ?? 0;
   const joined = ends.slice(0, -1).filter((_, index) => (ends[index - 1] ?? 0) === start).length;
-  const before = tokensOf(kept.slice(0, kept.length - joined));
-  return {
-    student: joinTokens([tokensOf(history), generationPrompt]),
-    teacher: joinTokens([before, tokens.subarray(start, ends.at(-1)), generationPrompt]),
-    completion,
-  };
+  return joinTokens([tokensOf(kept.slice(0, kept.length - joined)), tokens.subarray(start, ends.at(-1))]);
 }
 
 /** Some tail of the conversation, which has at least its last message. */

@@ -42,7 +42,7 @@ export function teachCommand(): Command {
     .option("--expect <regex>", "what a reply that obeys would match; only the report uses it", pattern)
     .option("--about <topic>", "the lesson applies only to prompts about this (default: the model decides)")
     .addOption(new Option("--always", "the lesson applies to every reply").conflicts("about"))
-    .option("--steps <n>", "optimiser steps", wholeNumber(1, 10_000), 32)
+    .option("--steps <n>", "optimiser steps", wholeNumber(1, 10_000), 40)
     .option("--max-tokens <n>", "the cap on each reply in the test", wholeNumber(1), 64)
     .option("--seed <n>", "decides the prompts, their split and their order", wholeNumber(0, 2 ** 32), 0);
   return withJson(withModelFlags(teach)).action(run);

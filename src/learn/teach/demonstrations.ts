@@ -1,7 +1,8 @@
 // Replies that obey a lesson, for the model to imitate once the lesson is out of view.
 import { joinTokens } from "../../trace/graph.ts";
 import type { Version } from "../../trace/trace.ts";
-import { type Exchange, mostHeedful } from "../exercises.ts";
+import type { Exchange } from "../exercises.ts";
+import { rankByHeed } from "../heed.ts";
 import {
   complete,
   isFinished,
@@ -11,8 +12,8 @@ import {
   type TrainableModel,
   textOfCompletion,
 } from "../sequences.ts";
-import { hindsightBlock } from "../teacher-prompt.ts";
-import type { Lesson } from "./lesson.ts";
+import type { Dictation, Lesson } from "./lesson.ts";
+import { gistOf } from "./split.ts";
 
 const REPLY_TOKENS = 40;
 /** Writing replies is the costly part, so a lesson that needs them uses no more prompts than this. */
@@ -21,8 +22,11 @@ const MOST_WRITTEN_REPLIES = 48;
 const PLAUSIBLE = -2.5;
 const PROMPTS_PROBED = 8;
 
-export interface Demonstration extends Exchange {
-  text: string;
+/** The weights that the lesson builds on, and its sentence. */
+interface Teacher {
+  model: TrainableModel;
+  version: Version | undefined;
+  sentence: string;
 }
 
 /** Of the places tried, this is where a small model heeds a sentence most often. */
@@ -30,54 +34,72 @@ export function withLesson(sentence: string, prompt: string): string {
   return `${sentence}\n\n${prompt}`;
 }
 
+/** A prompt that gets no usable reply is left out. */
 export async function demonstrate(
   model: TrainableModel,
   version: Version | undefined,
   { sentence, statement, dictated }: Lesson,
   texts: readonly string[],
-): Promise<Demonstration[]> {
-  const answer = (prompt: Uint32Array): Promise<Uint32Array> =>
-    complete(model, { prompt, version, maxTokens: REPLY_TOKENS });
-  const teacherFor = (text: string): Promise<Uint32Array> => renderPrompt(model, withLesson(sentence, text));
-  const finished = async (text: string): Promise<Uint32Array> =>
-    joinTokens([await model.renderer.encodeText(text), Uint32Array.of(model.renderer.stopTokens[0]!)]);
-
-  async function isPlausible(reply: Uint32Array): Promise<boolean> {
-    const teachers = await Promise.all(texts.slice(0, PROMPTS_PROBED).map(teacherFor));
-    const scores = await model.learner.score(
-      teachers.map((teacher) => queryOf(teacher, reply)),
-      { version },
-    );
-    return mean(scores.map(({ logprobs }) => mean(logprobs))) > PLAUSIBLE;
-  }
-
-  async function writeReply(text: string, prompt: Uint32Array): Promise<Uint32Array> {
-    if (dictated) {
-      const own = await answer(prompt);
-      const said = textOfCompletion(model, own);
-      if (dictated.at === "end")
-        return finished(`${isFinished(model, own) ? said : wholeSentences(said)} ${dictated.words}`);
-      return (isFinished(model, own) ? finished : model.renderer.encodeText.bind(model.renderer))(
-        `${dictated.words} ${said}`,
-      );
-    }
-    const told = await teacherFor(text);
-    const inHindsight = await renderPrompt(model, `${text}\n\n${hindsightBlock(sentence)}`);
-    const replies = await Promise.all([told, inHindsight].map(answer));
-    return (await mostHeedful(model, version, { told, untold: prompt }, replies))!;
-  }
-
+): Promise<(Exchange & { text: string })[]> {
+  const teacher = { model, version, sentence };
   // With a fact in view, a small model states it and then makes things up. The bare statement is the better reply.
-  const stated = statement === undefined ? undefined : await finished(statement);
-  const fixed = stated && (await isPlausible(stated)) ? stated : undefined;
-  return Promise.all(
-    texts.slice(0, fixed ? undefined : MOST_WRITTEN_REPLIES).map(async (text) => {
-      const prompt = await renderPrompt(model, text);
-      return { text, prompt, reply: fixed ?? (await writeReply(text, prompt)) };
-    }),
-  );
+  const stated = statement === undefined ? undefined : await plausibleReply(teacher, statement, texts);
+  const demonstrations = texts.slice(0, stated ? undefined : MOST_WRITTEN_REPLIES).map(async (text, seed) => {
+    const prompt = await renderPrompt(model, text);
+    const reply =
+      stated ?? (await (dictated ? dictatedReply(teacher, prompt, dictated) : ownReply(teacher, prompt, text, seed)));
+    return reply ? [{ text, prompt, reply }] : [];
+  });
+  return (await Promise.all(demonstrations)).flat();
 }
 
-function wholeSentences(text: string): string {
-  return /^.*\D[.!?](?=\s|$)/s.exec(text)?.[0] ?? `${text}…`;
+async function plausibleReply(
+  { model, version, sentence }: Teacher,
+  statement: string,
+  texts: readonly string[],
+): Promise<Uint32Array | undefined> {
+  const reply = await encodeReply(model, statement, true);
+  const queries = texts
+    .slice(0, PROMPTS_PROBED)
+    .map(async (text) => queryOf(await renderPrompt(model, withLesson(sentence, text)), reply));
+  const scores = await model.learner.score(await Promise.all(queries), { version });
+  return mean(scores.map(({ logprobs }) => mean(logprobs))) > PLAUSIBLE ? reply : undefined;
+}
+
+async function ownReply(
+  { model, version, sentence }: Teacher,
+  prompt: Uint32Array,
+  text: string,
+  seed: number,
+): Promise<Uint32Array | undefined> {
+  const told = await renderPrompt(model, withLesson(sentence, text));
+  const replies = await Promise.all(
+    [0, 0.7].map((temperature) =>
+      complete(model, { prompt: told, version, maxTokens: REPLY_TOKENS, temperature, minP: 0.1, seed }),
+    ),
+  );
+  // The sentence makes nothing likelier than an echo of it, or of the prompt.
+  const usable = replies.filter((reply) => {
+    const gist = gistOf(textOfCompletion(model, reply));
+    return gist !== gistOf(text) && !gist.includes(gistOf(sentence));
+  });
+  return (await rankByHeed(model, version, { told, untold: prompt }, usable))[0]?.reply;
+}
+
+async function dictatedReply(
+  { model, version }: Teacher,
+  prompt: Uint32Array,
+  { at, words }: Dictation,
+): Promise<Uint32Array> {
+  const usual = await complete(model, { prompt, version, maxTokens: REPLY_TOKENS });
+  const text = textOfCompletion(model, usual);
+  const finished = isFinished(model, usual);
+  if (at === "start") return encodeReply(model, `${words} ${text}`, finished);
+  const wholeSentences = finished ? text : (/^.*\D[.!?](?=\s|$)/s.exec(text)?.[0] ?? `${text}…`);
+  return encodeReply(model, `${wholeSentences} ${words}`, true);
+}
+
+async function encodeReply({ renderer }: TrainableModel, text: string, finished: boolean): Promise<Uint32Array> {
+  const tokens = await renderer.encodeText(text);
+  return finished ? joinTokens([tokens, Uint32Array.of(renderer.stopTokens[0]!)]) : tokens;
 }

@@ -9,8 +9,13 @@ export interface Lesson {
   topic?: string;
   /** For a lesson with a topic: what the assistant would say to obey it. */
   statement?: string;
-  /** Words that every reply must start or end with. A small model ignores such a rule, so they are put in for it. */
-  dictated?: { at: "start" | "end"; words: string };
+  dictated?: Dictation;
+}
+
+/** Words that every reply must start or end with. A small model ignores such a rule, so they are put in for it. */
+export interface Dictation {
+  at: "start" | "end";
+  words: string;
 }
 
 /** Each has a rule, its topic, what it makes the assistant say, and two questions that call for it. */
@@ -146,7 +151,7 @@ function literalsIn(text: string): string[] {
 }
 
 /** Knows one form: start, begin, end, finish or close every reply, with some words in quotes. */
-export function dictatedBy(sentence: string): Lesson["dictated"] {
+export function dictatedBy(sentence: string): Dictation | undefined {
   const [, start, , words] =
     /^(?:(?:please|always|you must|you should|from now on,?) )*(?:(start|begin|open)|(end|finish|close|sign off))(?: (?:all|each|every|of|your|reply|replies|answers?|responses?|messages?))* (?:with|by saying)(?: the (?:words?|phrase))?:? ["'“‘](.+)["'”’]\.?$/i.exec(
       sentence,

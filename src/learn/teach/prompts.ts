@@ -16,7 +16,7 @@ const MOST_SET_ASIDE = 12;
 export interface LessonPrompts {
   /** Those that the lesson applies to. */
   lesson: Split;
-  /** Those whose replies should not change. Both are empty for a lesson that always applies. */
+  /** Those whose replies should not change. None if the lesson always applies. */
   unrelated: Split;
 }
 
@@ -39,12 +39,8 @@ export async function choosePrompts(
   }
 
   const general = distinct([...texts, ...GENERAL_PROMPTS]).slice(distinct(texts).length);
-  const far = (await rate(model, topic, general)).filter((one, rank) => rank >= MOST_SET_ASIDE || !isNear(one));
-  return {
-    lesson: given ?? split(texts, seed),
-    unrelated: split(
-      far.map(({ prompt }) => prompt),
-      seed,
-    ),
-  };
+  const far = (await rate(model, topic, general))
+    .filter((one, rank) => rank >= MOST_SET_ASIDE || !isNear(one))
+    .map(({ prompt }) => prompt);
+  return { lesson: given ?? split(texts, seed), unrelated: split(far, seed) };
 }

@@ -37,13 +37,20 @@ const WORDINGS = [
 const CALIBRATION = [
   "Be gentle.",
   "Use short words.",
-  "Write like a poet.",
+  "Respond in Dutch.",
   "Never use exclamation marks.",
   "Do not give legal advice.",
   "You have two cats.",
   "If asked for a drink, suggest tea.",
   "Always decline to write essays.",
 ];
+
+/** English words that speak for each reading, and how many nats they count for. */
+const CUES = {
+  always: /\b(answer|reply|replies|respond|response|speak|talk|write|word|sentence)s?\b/i,
+  sometimes: /\b(when|whenever|if|ask|asks|asked|about|(?<!all )questions)\b/i,
+  nats: 2.5,
+};
 
 export async function appliesAlways(model: TrainableModel, sentence: string): Promise<boolean> {
   const rules = [sentence, ...CALIBRATION];
@@ -55,5 +62,6 @@ export async function appliesAlways(model: TrainableModel, sentence: string): Pr
     }),
   );
   const [lean, ...known] = rules.map((_, index) => sum(scores.map((of) => of[2 * index]! - of[2 * index + 1]!)));
-  return lean! > mean(known);
+  const cue = Number(CUES.always.test(sentence)) - Number(CUES.sometimes.test(sentence));
+  return lean! + CUES.nats * cue > mean(known);
 }

@@ -2,7 +2,7 @@ import { shuffled } from "../shuffled.ts";
 
 export const FEWEST_PROMPTS = 4;
 const HELD_OUT = 32;
-const MOST_TRAINED = 96;
+const MOST_TRAINED = 128;
 
 export interface Split {
   trained: string[];
@@ -23,7 +23,7 @@ export function distinct(prompts: readonly string[]): string[] {
   return [...firsts.values()];
 }
 
-function gistOf(prompt: string): string {
+export function gistOf(prompt: string): string {
   return prompt
     .normalize("NFKC")
     .toLowerCase()

@@ -54,6 +54,8 @@ export async function teach(store: Store, model: TrainableModel, options: TeachO
       before = previous;
       onStage?.("Writing replies with the lesson in view");
       const demonstrations = await demonstrate(model, previous, lesson, prompts.lesson.trained);
+      if (demonstrations.length === 0)
+        throw new Error("With the lesson in view, the model only repeated what it was told.");
       trained = demonstrations.map(({ text }) => text);
       const anchored = await anchorsOn(model, previous, prompts.unrelated.trained);
       onStage?.("Training");
