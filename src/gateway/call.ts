@@ -4,12 +4,12 @@ import type { Store } from "../store/store.ts";
 import { CallError, messageOf } from "../trace/errors.ts";
 import type { ChatRequest, Reply } from "../trace/exchange.ts";
 import type { Message } from "../trace/message.ts";
-import type { Turn } from "../trace/place.ts";
 import type { Call } from "../trace/trace.ts";
-import { commitEntry, type LiveTrace } from "./live-trace.ts";
+import { enforce, type Ruling, ruleOnReply, ruleOnRequest } from "./hooks.ts";
+import { commitEntry, finalStopOf, type LiveTrace } from "./live-trace.ts";
 import { relayTurn } from "./relay-turn.ts";
-import { limitReached, type Rules, type Stop, withOverrides } from "./rules.ts";
-import type { Caller, Exchange, RelayedReply, ReplySink } from "./source.ts";
+import { limitReached, type Rules, withOverrides } from "./rules.ts";
+import type { Answer, Caller, Exchange, RelayedReply, ReplySink } from "./source.ts";
 import type { Target } from "./target.ts";
 import { sampleReply } from "./token-source.ts";
 
@@ -34,65 +34,29 @@ export interface Ask {
 
 /** Resolves once the turn is in the store. It throws only `CallError`s. */
 export async function makeCall(site: CallSite, ask: Ask): Promise<RelayedReply> {
-  const { live, rules } = site;
-  const { endedAt, stopReason, id } = live.trace.info;
-  if (endedAt !== undefined) throw new CallError("conflict", `The trace "${id}" is closed.`);
-  // An agent may shorten an overlong prompt and go on.
-  if (stopReason && stopReason !== "context_length") throw stopped(stopReason);
+  const { store, live, rules } = site;
+  const { info } = live.trace;
+  if (info.endedAt !== undefined) throw new CallError("conflict", `The trace "${info.id}" is closed.`);
+  enforce({ stop: finalStopOf(info) });
   const limit = rules.limits && limitReached(live.trace, rules.limits, live.running);
   live.running += 1;
   try {
-    if (limit) return await stop(site, limit);
     const asked = withOverrides(ask.request, rules.overrides);
-    const verdict = rules.hooks?.request && (await runHook("request", () => rules.hooks!.request!(asked, live.trace)));
-    if (verdict && "stop" in verdict) return await stop(site, verdict.stop);
-    return await exchange(site, { ...ask, request: verdict || asked }, Boolean(verdict));
+    let ruling: Ruling<ChatRequest> = { stop: limit };
+    if (!limit && rules.hooks?.request) ruling = await ruleOnRequest(rules.hooks, asked, live.trace);
+    if (ruling.stop) await commitEntry(store, live, { stop: ruling.stop });
+    enforce(ruling);
+
+    const admitted = { ...ask, request: ruling.rewritten ?? asked };
+    const call = beginCall(site, admitted);
+    const answer = await generate(site, admitted, call).catch((error) => fail(site, call, error, ask.signal));
+    if (ruling.rewritten) addFlag(call, "request_rewritten");
+    return await finish(site, call, answer);
   } catch (error) {
     throw asCallError(error, ask.signal);
   } finally {
     live.running -= 1;
   }
-}
-
-async function exchange(site: CallSite, ask: Ask, requestRewritten: boolean): Promise<RelayedReply> {
-  const { store, live, rules } = site;
-  const call = beginCall(site, ask);
-  let answer: RelayedReply & { turn: Turn };
-  try {
-    answer = await generate(site, ask, call);
-  } catch (thrown) {
-    const error = asCallError(thrown, ask.signal);
-    // A request that we refuse reaches no engine, so there is no exchange to record.
-    if (error.kind === "invalid_request") throw error;
-    Object.assign(call, {
-      endedAt: Date.now(),
-      error: { kind: error.kind, message: error.message, status: error.status },
-    });
-    await commitEntry(store, live, {
-      call,
-      stop: error.kind === "context_length" ? { reason: error.kind } : undefined,
-    });
-    throw error;
-  }
-
-  const { reply, turn } = answer;
-  Object.assign(call, { id: reply.id, finishReason: reply.finishReason, usage: reply.usage, endedAt: Date.now() });
-  const verdict = rules.hooks?.reply && (await judgeReply(site, reply));
-  const flags = [...(call.flags ?? []), ...(requestRewritten ? ["request_rewritten"] : [])];
-  if (verdict) flags.push("role" in verdict ? "reply_rewritten" : "reply_withheld");
-  if (flags.length > 0) call.flags = flags;
-  if (verdict && "role" in verdict) call.rewritten = verdict;
-  const reason = verdict && "stop" in verdict ? verdict.stop : undefined;
-  await commitEntry(store, live, {
-    turn,
-    call,
-    continuation: site.continuation?.(call.rewritten ?? reply.message),
-    stop: reason !== undefined || live.trace.info.stopReason === "context_length" ? { reason } : undefined,
-  });
-
-  if (verdict instanceof CallError) throw verdict;
-  if (reason !== undefined) throw stopped(reason);
-  return call.rewritten ? { reply: withMessage(reply, call.rewritten) } : answer;
 }
 
 function beginCall({ store, target }: CallSite, { id, request, caller }: Ask): Call {
@@ -112,40 +76,52 @@ function beginCall({ store, target }: CallSite, { id, request, caller }: Ask): C
   };
 }
 
-async function generate(site: CallSite, ask: Ask, call: Call): Promise<RelayedReply & { turn: Turn }> {
-  const { model, version } = site.target;
-  const { trace } = site.live;
-  const sink = site.rules.hooks?.reply ? undefined : ask.sink;
-  // A relay passes on an untouched request without comparing it with the original.
-  const request = ask.request.model === call.model ? ask.request : { ...ask.request, model: call.model };
-  const common: Exchange = {
+async function generate({ target, live, rules }: CallSite, ask: Ask, call: Call): Promise<Answer> {
+  const { model, version } = target;
+  const { request, caller, signal } = ask;
+  const exchange: Exchange = {
     id: call.id,
-    traceId: trace.info.id,
-    request,
-    caller: ask.caller,
-    sink,
-    signal: ask.signal,
+    traceId: live.trace.info.id,
+    // A relay passes on an untouched request without comparing it with the original.
+    request: request.model === call.model ? request : { ...request, model: call.model },
+    caller,
+    // Nothing may reach the caller before a reply hook has seen it.
+    sink: rules.hooks?.reply ? undefined : ask.sink,
+    signal,
   };
   return model.kind === "tokens"
-    ? sampleReply({ model, version }, trace, common, call)
-    : relayTurn(model, trace, common, call);
+    ? sampleReply({ model, version }, live.trace, exchange, call)
+    : relayTurn(model, live.trace, exchange, call);
 }
 
-/** A hook's failure is returned, not thrown, since the reply that it was shown is still to be recorded. */
-async function judgeReply({ rules, live }: CallSite, reply: Reply): Promise<Message | Stop | CallError | undefined> {
-  try {
-    return (await runHook("reply", () => rules.hooks!.reply!(reply, live.trace))) || undefined;
-  } catch (error) {
-    return error as CallError;
-  }
+async function fail({ store, live }: CallSite, call: Call, thrown: unknown, signal: AbortSignal): Promise<never> {
+  const error = asCallError(thrown, signal);
+  const { kind, message, status } = error;
+  // A request that we refuse reaches no engine, so there is no exchange to record.
+  if (kind === "invalid_request") throw error;
+  Object.assign(call, { endedAt: Date.now(), error: { kind, message, status } });
+  await commitEntry(store, live, { call, stop: kind === "context_length" ? kind : undefined });
+  throw error;
 }
 
-async function runHook<T>(name: string, hook: () => T | Promise<T>): Promise<T> {
-  try {
-    return await hook();
-  } catch (error) {
-    throw new CallError("internal", `The ${name} hook failed: ${messageOf(error)}`, { status: 502, cause: error });
+/** Records the reply as it was sampled, and gives the caller what the reply hook makes of it. */
+async function finish(site: CallSite, call: Call, { reply, verbatim, turn }: Answer): Promise<RelayedReply> {
+  const { store, live, rules } = site;
+  Object.assign(call, { id: reply.id, finishReason: reply.finishReason, usage: reply.usage, endedAt: Date.now() });
+  const ruling = rules.hooks?.reply ? await ruleOnReply(rules.hooks, reply, live.trace) : {};
+  const { rewritten, stop, failure } = ruling;
+  if (stop || failure) addFlag(call, "reply_withheld");
+  if (rewritten) {
+    addFlag(call, "reply_rewritten");
+    call.rewritten = rewritten;
   }
+  await commitEntry(store, live, { turn, call, stop, continuation: site.continuation?.(rewritten ?? reply.message) });
+  enforce(ruling);
+  return rewritten ? { reply: withMessage(reply, rewritten) } : { reply, verbatim };
+}
+
+function addFlag(call: Call, flag: string): void {
+  call.flags = [...(call.flags ?? []), flag];
 }
 
 function withMessage(reply: Reply, message: Message): Reply {
@@ -153,15 +129,6 @@ function withMessage(reply: Reply, message: Message): Reply {
   if (message.toolCalls?.length) finishReason = "tool_calls";
   else if (finishReason === "tool_calls") finishReason = "stop";
   return { ...reply, message, finishReason, logprobs: undefined };
-}
-
-async function stop({ store, live }: CallSite, reason: string): Promise<never> {
-  await commitEntry(store, live, { stop: { reason } });
-  throw stopped(reason);
-}
-
-function stopped(reason: string): CallError {
-  return new CallError("stopped", `The gateway has stopped this trace: ${reason}.`);
 }
 
 export function asCallError(error: unknown, signal?: AbortSignal): CallError {

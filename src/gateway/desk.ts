@@ -21,6 +21,7 @@ const TRACE_NAME = /^[\w.:@-]{1,128}$/;
 /** What one request can reach. */
 export interface Desk {
   model: Model;
+  rules: Rules;
   modelNames(): string[];
   findHistory: FindHistory;
   call(ask: Ask): Promise<RelayedReply>;
@@ -41,12 +42,13 @@ export interface PublicOptions extends Rules {
 
 /** A rollout's key reaches its own trace and no other. */
 export function rolloutDesk(rollout: OpenRollout, { traceId }: Visitor): Desk {
-  const { model, trace } = rollout;
+  const { model, rules, trace } = rollout;
   if (!model || (traceId ?? trace.info.id) !== trace.info.id) {
     throw new CallError("unauthorized", "This key belongs to a rollout that cannot make this call.");
   }
   return {
     model,
+    rules,
     modelNames: () => (model.name ? [model.name] : []),
     findHistory: (id) => historyIn(trace, id),
     call: rollout.call,
@@ -86,7 +88,7 @@ export function publicDesks(options: PublicOptions): (visitor: Visitor) => Desk 
       });
     }
 
-    return { model, modelNames: () => modelNames(store, model, adapter), findHistory, call };
+    return { model, rules: options, modelNames: () => modelNames(store, model, adapter), findHistory, call };
   };
 }
 

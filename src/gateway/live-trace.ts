@@ -3,6 +3,7 @@ import { LRUCache } from "lru-cache";
 import type { Store } from "../store/store.ts";
 import { loadHead, loadTrace, traceWriter, updateInfo } from "../store/traces.ts";
 import { newTrace } from "../trace/graph.ts";
+import { charactersIn } from "../trace/json.ts";
 import { itemIdsOf } from "../trace/message.ts";
 import { type Placement, placeTurn, type Turn } from "../trace/place.ts";
 import type { Call, Fork, Trace, TraceInfo } from "../trace/trace.ts";
@@ -22,8 +23,13 @@ export interface Entry {
   turn?: Turn;
   call?: Call;
   continuation?: Uint8Array;
-  /** Replaces the trace's stop reason, where present. */
-  stop?: { reason: string | undefined };
+  /** Why the trace stops here. */
+  stop?: string;
+}
+
+/** The stop reason that refuses later calls. After an overlong prompt an agent may shorten it and go on. */
+export function finalStopOf({ stopReason }: TraceInfo): string | undefined {
+  return stopReason === "context_length" ? undefined : stopReason;
 }
 
 /** Adds a turn, a call or both, and resolves once they are in the store. If that fails, memory is as it was. */
@@ -58,7 +64,10 @@ function writeEntry(store: Store, { trace, origin }: LiveTrace, { turn, call, co
     writer.addCall(trace.calls.length, call, continuation);
     for (const id of turn?.completion ? itemIdsOf(turn.completion.message) : []) writer.addItem(id, call);
   }
-  if (stop) trace.info = updateInfo(store, trace.info, (info) => ({ ...info, stopReason: stop.reason }));
+  if (stop || (turn && call && trace.info.stopReason)) {
+    // A call that was running when the trace stopped must not lift or replace that stop.
+    trace.info = updateInfo(store, trace.info, (info) => ({ ...info, stopReason: finalStopOf(info) ?? stop }));
+  }
 
   for (const node of nodes) trace.nodes.push(node);
   if (corrected) trace.nodes[correction.node] = corrected;
@@ -99,9 +108,9 @@ export function liveTraces(store: Store): WithTrace {
 
 function roughBytes({ nodes }: Trace): number {
   let bytes = 2000;
-  for (const { message, tokens, routing } of nodes) {
-    const text = typeof message.content === "string" ? message.content : JSON.stringify(message.content);
-    bytes += 1500 + 2 * text.length + 2 * tokens.byteLength + (routing?.experts.byteLength ?? 0);
+  for (const { message, tools, tokens, routing, samplingMask } of nodes) {
+    const arrays = 2 * tokens.byteLength + (routing?.experts.byteLength ?? 0) + (samplingMask?.ids.byteLength ?? 0);
+    bytes += 1500 + 2 * (charactersIn(message) + charactersIn(tools)) + arrays;
   }
   return bytes;
 }

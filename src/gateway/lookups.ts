@@ -1,6 +1,11 @@
 // Requests that sample nothing, and so leave no record.
+import type { ChatRequest } from "../trace/exchange.ts";
+import { newTrace } from "../trace/graph.ts";
+import { newId } from "../trace/ids.ts";
 import type { Desk } from "./desk.ts";
-import type { Model } from "./model.ts";
+import { enforce, ruleOnRequest } from "./hooks.ts";
+import { relayCount } from "./relay-source.ts";
+import { type Hooks, withOverrides } from "./rules.ts";
 import type { Caller } from "./source.ts";
 import { templateVariables } from "./token-settings.ts";
 
@@ -22,13 +27,22 @@ export async function listModels({ model, modelNames }: Desk): Promise<string> {
 }
 
 /** Counts a full render. A bridged prompt may differ from it by what the template would have erased. */
-export async function countTokens(model: Model, { dialect, wire, header }: Caller): Promise<string> {
-  const { request } = wire;
-  if (model.kind === "tokens") {
-    const variables = templateVariables(model, request);
-    const { tokens } = await model.renderer.render({ ...request, variables, now: Date.now() });
-    return JSON.stringify({ input_tokens: tokens.length });
+export async function countTokens({ model, rules }: Desk, caller: Caller): Promise<string> {
+  const request = await screened(withOverrides(caller.wire.request, rules.overrides), rules.hooks);
+  if (model.kind === "relay") {
+    // A provider refuses sampling settings here, so it gets none of ours.
+    const { settings } = caller.wire.request;
+    return relayCount(model.relay, caller, { ...request, settings, model: model.name ?? request.model });
   }
-  const body = dialect.patchRequest(wire, { ...request, model: model.name ?? request.model });
-  return model.relay.forward("POST", "/messages/count_tokens", body, header);
+  const variables = templateVariables(model, request);
+  const { tokens } = await model.renderer.render({ ...request, variables, now: Date.now() });
+  return JSON.stringify({ input_tokens: tokens.length });
+}
+
+/** What a hook keeps from a provider must not reach it this way either. */
+async function screened(request: ChatRequest, hooks: Hooks | undefined): Promise<ChatRequest> {
+  if (!hooks?.request) return request;
+  const ruling = await ruleOnRequest(hooks, request, newTrace({ id: newId(), startedAt: Date.now() }));
+  enforce(ruling);
+  return ruling.rewritten ?? request;
 }

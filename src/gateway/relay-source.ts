@@ -6,7 +6,7 @@ import { frame } from "../dialects/frames.ts";
 import type { Relay } from "../engines/relay.ts";
 import type { UpstreamRequest, UpstreamServer } from "../engines/upstream.ts";
 import { CallError } from "../trace/errors.ts";
-import type { Reply, ReplyDelta } from "../trace/exchange.ts";
+import type { ChatRequest, Reply, ReplyDelta } from "../trace/exchange.ts";
 import type { Caller, Exchange, RelayedReply } from "./source.ts";
 
 /** How long a provider may keep a stream open after its terminal event, in milliseconds. */
@@ -35,6 +35,22 @@ export async function relayReply(relay: Relay, exchange: Exchange): Promise<Rela
     const relayed = await ask(DIALECTS.chat);
     withoutResponses.add(server);
     return relayed;
+  }
+}
+
+/** The answer to a request to count tokens. An `openai` server may have Anthropic's route for that, or OpenAI's. */
+export async function relayCount(
+  relay: Relay,
+  { dialect, wire, header }: Caller,
+  request: ChatRequest,
+): Promise<string> {
+  try {
+    return await relay.forward("POST", "/messages/count_tokens", dialect.patchRequest(wire, request), header);
+  } catch (error) {
+    if (relay.engine !== "openai" || !isMissingRoute(error)) throw error;
+    refuseUntranslated(wire);
+    const body = DIALECTS.responses.writeRequest({ ...request, settings: {}, user: undefined }, false);
+    return relay.forward("POST", "/responses/input_tokens", body);
   }
 }
 
@@ -97,6 +113,7 @@ async function readStream({ server, dialect, request, passingTo }: Attempt, exch
         if (reply) held += frame(event.data, event.event);
         else frames += frame(event.data, event.event);
       }
+      if (reader.begun) exchange.onOutput?.();
       if (frames) sink?.frames(frames);
       for (const delta of deltas) sink?.delta(delta);
       if (reply) lingering ??= setTimeout(() => hangUp.abort(), LINGER);

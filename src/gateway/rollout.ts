@@ -37,6 +37,7 @@ export interface Rollout {
 /** The gateway's side of a rollout. */
 export interface OpenRollout extends Rollout {
   readonly model: Model | undefined;
+  readonly rules: Rules;
   call(ask: Omit<Ask, "signal"> & { signal?: AbortSignal }): Promise<RelayedReply>;
 }
 
@@ -82,6 +83,7 @@ export function startRollout(store: Store, options: RolloutOptions, onClose: () 
     key: `${KEY_PREFIX}${newId()}`,
     trace: live.trace,
     model,
+    rules: options,
     call,
     async chat({ model = "", tools = [], settings = {}, variables = {}, ...rest }, signal) {
       return (await call({ id: `call-${newId()}`, request: { model, tools, settings, variables, ...rest }, signal }))

@@ -57,7 +57,7 @@ export function modelRoutes(
   for (const dialect of Object.values(DIALECTS)) routes.post(dialect.path, (c) => answer(c, dialect));
   routes.post("/messages/count_tokens", async (c) => {
     const desk = deskFor(visitorOf(c));
-    return sendJson(c, await countTokens(desk.model, await callerOf(c, DIALECTS.anthropic, desk)));
+    return sendJson(c, await countTokens(desk, await callerOf(c, DIALECTS.anthropic, desk)));
   });
   // Hono answers HEAD with this handler too, and needs a real response for that.
   routes.get("/models", async (c) =>

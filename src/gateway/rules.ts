@@ -20,7 +20,7 @@ export interface Stop {
 // biome-ignore lint/suspicious/noConfusingVoidType: a hook that only looks has no return statement.
 type Verdict<Rewrite> = Rewrite | Stop | void;
 
-/** A hook returns nothing to let a thing pass, a changed copy to rewrite it, or a `Stop`. */
+/** A hook returns nothing to let a thing pass, or a `Stop`. It rewrites by editing its argument or returning a copy. */
 export interface Hooks {
   request?(request: ChatRequest, trace: Trace): Verdict<ChatRequest> | Promise<Verdict<ChatRequest>>;
   /**

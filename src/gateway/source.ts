@@ -1,5 +1,6 @@
 import type { Dialect, WireRequest } from "../dialects/dialect.ts";
 import type { ChatRequest, Reply, ReplyDelta } from "../trace/exchange.ts";
+import type { Turn } from "../trace/place.ts";
 
 /** The HTTP request behind a call. A call made in process has none. */
 export interface Caller {
@@ -31,10 +32,17 @@ export interface Exchange {
   /** Absent where nobody waits for deltas. */
   sink: ReplySink | undefined;
   signal: AbortSignal;
+  /** Called as a provider streams any part of its reply. */
+  onOutput?(): void;
 }
 
 export interface RelayedReply {
   reply: Reply;
   /** From a provider in the caller's dialect: its body, or the frames from its terminal event on, still to be sent. */
   verbatim?: string;
+}
+
+/** A reply, and the turn that records it. */
+export interface Answer extends RelayedReply {
+  turn: Turn;
 }

@@ -1,36 +1,34 @@
-// A reply from a token engine: render, sample, and parse the ids as they arrive.
+// A reply from a token engine: render the prompt, sample, and put the reply and its turn together.
 import { refuseUntranslated } from "../dialects/errors.ts";
-import type { SampledTokens, SampleEnd, SampleRequest } from "../engines/sampler.ts";
-import type { CompletionParser, Conversation, TextCodec } from "../render/renderer.ts";
-import { CallError } from "../trace/errors.ts";
-import type { FinishReason, Reply, ReplyDelta, Settings, TokenLogprob } from "../trace/exchange.ts";
+import type { SampleRequest } from "../engines/sampler.ts";
+import type { CompletionParser, Conversation } from "../render/renderer.ts";
+import type { FinishReason, Reply } from "../trace/exchange.ts";
 import type { Prompt } from "../trace/match.ts";
-import type { Turn } from "../trace/place.ts";
+import type { Message } from "../trace/message.ts";
+import type { Completion, PromptTokens } from "../trace/place.ts";
 import { rowsAt } from "../trace/routing.ts";
 import type { Call, SamplingMask, Trace, Version } from "../trace/trace.ts";
 import type { TokenModel } from "./model.ts";
-import type { Exchange, ReplySink } from "./source.ts";
+import type { Answer, Exchange } from "./source.ts";
 import { renderPrompt } from "./token-prompt.ts";
+import { type Sampled, sampleThrough } from "./token-sampling.ts";
 import { jsonSchemaOf, refuseUnsupported, templateVariables, tokenCap } from "./token-settings.ts";
 
-export interface TokenTarget {
+interface TokenTarget {
   model: TokenModel;
   version: Version | undefined;
 }
 
 /** Fills in `call` as it learns things, so that a failed call has them too. */
-export async function sampleReply(
-  { model, version }: TokenTarget,
-  trace: Trace,
-  { id, request, caller, sink, signal }: Exchange,
-  call: Call,
-): Promise<{ reply: Reply; turn: Turn }> {
-  const { messages, tools } = request;
+export async function sampleReply(target: TokenTarget, trace: Trace, exchange: Exchange, call: Call): Promise<Answer> {
+  const { model } = target;
+  const { request, caller, sink } = exchange;
+  const { messages, tools, settings } = request;
   if (caller) refuseUntranslated(caller.wire);
-  refuseUnsupported(model, request.settings);
+  refuseUnsupported(model, request);
   const variables = templateVariables(model, request);
-  const settings = { ...request.settings, temperature: request.settings.temperature ?? 1 };
-  Object.assign(call, { settings, logprobKind: model.sampler.logprobKind });
+  call.settings = { ...settings, temperature: settings.temperature ?? 1 };
+  call.logprobKind = model.sampler.logprobKind;
   if (Object.keys(variables).length > 0) call.variables = variables;
 
   const prompt: Prompt = { messages, tools, variables, model: model.name };
@@ -40,128 +38,85 @@ export async function sampleReply(
     variables,
     now: trace.info.startedAt,
     toolChoice: settings.toolChoice,
+    constrained: jsonSchemaOf(settings) !== undefined,
   };
   const promptTokens = await renderPrompt(model, trace, prompt, conversation);
   const parser = model.renderer.parser(conversation, promptTokens.generationPrompt, settings.stop ?? []);
-  const sampled = await sampleInto(parser, model, settings, sink, call, {
-    prompt: promptTokens.tokens,
+  const asked = sampleRequest(target, exchange, call, promptTokens, parser);
+  const sampled = await sampleThrough(parser, model, asked, sink, call);
+
+  const { deltas, message, reasoningTokens, flags } = parser.finish();
+  for (const delta of deltas) sink?.delta(delta);
+  const completion = completionFrom(sampled, message, promptTokens);
+  if (model.sampler.supports.has("routing") && !completion.routing) flags.push("routing_missing");
+  if (flags.length > 0) call.flags = flags;
+  const reply: Reply = {
+    id: exchange.id,
+    model: call.model,
+    message,
+    finishReason: finishReasonOf(sampled, message),
+    stopString: parser.stopString,
+    usage: {
+      promptTokens: promptTokens.tokens.length,
+      completionTokens: sampled.tokens.length,
+      cachedTokens: sampled.end?.cachedTokens,
+      reasoningTokens,
+    },
+    logprobs: sampled.shown,
+  };
+  return { reply, turn: { prompt, promptTokens, completion } };
+}
+
+function sampleRequest(
+  { model, version }: TokenTarget,
+  { traceId, sink, signal }: Exchange,
+  { settings, policyVersion }: Call,
+  { tokens, kept }: PromptTokens,
+  parser: CompletionParser,
+): SampleRequest {
+  const mayCut = settings.stop !== undefined || settings.parallelToolCalls === false;
+  return {
+    prompt: tokens,
     ...settings,
     version,
-    maxTokens: tokenCap(model, promptTokens.tokens.length, settings.maxTokens),
+    maxTokens: tokenCap(model, tokens.length, settings.maxTokens),
+    temperature: settings.temperature!,
     topK: settings.topK ?? 0,
     topP: settings.topP ?? 1,
     minP: settings.minP ?? 0,
     stopTokens: model.renderer.stopTokens,
-    stopStrings: settings.stop,
+    // An engine would also stop at one inside a thought or a call.
+    stopStrings: parser.onlyText ? settings.stop : undefined,
     jsonSchema: jsonSchemaOf(settings),
-    affinity: trace.info.id,
-    cacheSalt: call.policyVersion,
-    stream: sink !== undefined || settings.parallelToolCalls === false,
+    affinity: traceId,
+    cacheSalt: policyVersion,
+    stream: sink !== undefined || mayCut,
     // One row before the new tokens: the real one for the last reply's placeholder.
-    routingFrom: Math.max(0, promptTokens.kept.tokens - 1),
+    routingFrom: Math.max(0, kept.tokens - 1),
     signal,
-  });
-
-  const { deltas, message, reasoningTokens, flags } = parser.finish();
-  for (const delta of deltas) sink?.delta(delta);
-  const { tokens, logprobs, end } = sampled;
-  const length = promptTokens.tokens.length + tokens.length;
-  const routed = end?.routing && rowsAt(end.routing, promptTokens.kept.tokens, length - 1) && end.routing;
-  const allFlags = model.sampler.supports.has("routing") && !routed ? [...flags, "routing_missing"] : flags;
-  if (allFlags.length > 0) call.flags = allFlags;
-
-  let finishReason: FinishReason = message.toolCalls?.length ? "tool_calls" : "stop";
-  if (!sampled.cut && end?.finishReason === "length") finishReason = "length";
-  const usage = {
-    promptTokens: promptTokens.tokens.length,
-    completionTokens: tokens.length,
-    cachedTokens: end?.cachedTokens,
-    reasoningTokens,
   };
-  const samplingMask = end?.samplingMask && maskOfFirst(tokens.length, end.samplingMask);
+}
+
+function completionFrom({ tokens, logprobs, end }: Sampled, message: Message, prompt: PromptTokens): Completion {
+  const { routing, samplingMask } = end ?? {};
+  const lastPosition = prompt.tokens.length + tokens.length - 1;
   return {
-    reply: {
-      id,
-      model: call.model,
-      message,
-      finishReason,
-      stopString: parser.stopString,
-      usage,
-      logprobs: sampled.shown,
-    },
-    turn: {
-      prompt,
-      promptTokens,
-      completion: {
-        message,
-        tokens: Uint32Array.from(tokens),
-        logprobs: Float32Array.from(logprobs),
-        routing: routed,
-        samplingMask,
-      },
-    },
+    message,
+    tokens: Uint32Array.from(tokens),
+    logprobs: Float32Array.from(logprobs),
+    routing: routing && rowsAt(routing, prompt.kept.tokens, lastPosition) ? routing : undefined,
+    samplingMask: samplingMask && maskOfFirst(tokens.length, samplingMask),
   };
 }
 
-interface Sampled {
-  tokens: number[];
-  logprobs: number[];
-  /** The logprobs as the caller asked to see them. */
-  shown: TokenLogprob[] | undefined;
-  /** True if we ended the reply, at a stop string or after its one tool call. */
-  cut: boolean;
-  end?: SampleEnd;
+function finishReasonOf({ cut, end }: Sampled, { toolCalls }: Message): FinishReason {
+  if (!cut && end?.finishReason === "length") return "length";
+  return toolCalls?.length ? "tool_calls" : "stop";
 }
 
-async function sampleInto(
-  parser: CompletionParser,
-  { sampler, renderer }: TokenModel,
-  settings: Settings,
-  sink: ReplySink | undefined,
-  call: Call,
-  request: SampleRequest,
-): Promise<Sampled> {
-  const sampled: Sampled = {
-    tokens: [],
-    logprobs: [],
-    shown: settings.topLogprobs === undefined ? undefined : [],
-    cut: false,
-  };
-  for await (const event of sampler.sample(request)) {
-    call.firstTokenAt ??= Date.now();
-    sink?.open(false);
-    if (event.type === "end") return Object.assign(sampled, { end: event });
-    for (let index = 0; index < event.tokens.length && !sampled.cut; index++) {
-      const token = event.tokens[index]!;
-      sampled.tokens.push(token);
-      sampled.logprobs.push(event.logprobs[index]!);
-      const deltas: ReplyDelta[] = parser.push(token);
-      for (const delta of deltas) sink?.delta(delta);
-      if (sampled.shown && !renderer.stopTokens.includes(token)) {
-        const shown = spelled(renderer.tokenizer, event, index);
-        sampled.shown.push(shown);
-        sink?.delta({ type: "logprobs", logprobs: [shown] });
-      }
-      sampled.cut = parser.stopString !== undefined || (settings.parallelToolCalls === false && parser.toolCalls > 0);
-    }
-    // Routing and masks come only with the end.
-    if (sampled.cut && !sampler.supports.has("routing") && !sampler.supports.has("samplingMasks")) return sampled;
-  }
-  throw new CallError("provider", "The engine's reply broke off before its end.");
-}
-
-function spelled(tokenizer: TextCodec, { tokens, logprobs, alternatives }: SampledTokens, index: number): TokenLogprob {
-  const top = alternatives?.[index]?.map(({ token, logprob }) => ({ token: tokenizer.decode([token]), logprob }));
-  return { token: tokenizer.decode([tokens[index]!]), logprob: logprobs[index]!, top: top ?? [] };
-}
-
-function maskOfFirst(tokens: number, { ids, counts }: SamplingMask): SamplingMask {
-  const kept = counts.slice(0, tokens);
-  return {
-    ids: ids.slice(
-      0,
-      kept.reduce((sum, count) => sum + count, 0),
-    ),
-    counts: kept,
-  };
+/** The engine goes on past a cut, and so do its masks. */
+function maskOfFirst(tokens: number, mask: SamplingMask): SamplingMask {
+  const counts = mask.counts.slice(0, tokens);
+  const survivors = counts.reduce((sum, count) => sum + count, 0);
+  return { ids: mask.ids.slice(0, survivors), counts };
 }

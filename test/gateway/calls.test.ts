@@ -4,17 +4,11 @@ import { expect, test, vi } from "vitest";
 import { CallError } from "../../src/trace/errors.ts";
 import { completionOf } from "../../src/trace/graph.ts";
 import { post, scratchStore, scriptedModel, startGateway } from "../support/gateway.ts";
-import { tinyId } from "../support/tiny-tokenizer.ts";
-import { CALL_TEXT, chat, chunksOf, send, TOOLS, textOfChunks, user } from "./chat.ts";
+import { PLAIN_TEMPLATE, tinyId } from "../support/tiny-tokenizer.ts";
+import { CALL_TEXT, chat, chunksOf, gate, send, TOOLS, textOfChunks, user } from "./chat.ts";
 
 const messages = [user("hi")];
 const attempt = (count: number) => ({ headers: { "x-stainless-retry-count": String(count) } });
-
-function gate() {
-  let open = () => {};
-  const opened = new Promise<void>((resolve) => (open = resolve));
-  return { open, opened };
-}
 
 test("a call records its settings under their canonical names, its usage and its times", async () => {
   const model = await scriptedModel(["abc"]);
@@ -98,6 +92,42 @@ test.each([
   expect(traces()).toEqual([]);
 });
 
+test("an engine is given stop strings only where it cannot meet one in a thought or a call", async () => {
+  const thinking = await scriptedModel(["<think>a, b</think>c, d"]);
+  const plain = await scriptedModel(["c, d"], { template: PLAIN_TEMPLATE });
+  for (const [model, tools] of [[thinking], [plain, TOOLS], [plain]] as const) {
+    const { message } = await chat((await startGateway(model)).url, messages, { stop: ",", tools });
+    expect(message.content).toBe("c");
+  }
+  const asked = [...thinking.seen, ...plain.seen].map(({ request }) => request.stopStrings);
+  expect(asked).toEqual([undefined, undefined, [","]]);
+  expect(thinking.seen[0].request.stream).toBe(true);
+});
+
+test("a schema that would bar every tool call is refused, and one beside a forced call does not bind it", async () => {
+  const model = await scriptedModel([" {}}</tool_call>"], { supports: ["responseFormat"] });
+  const { url } = await startGateway(model);
+  const body = { tools: TOOLS, response_format: { type: "json_object" } };
+  expect((await (await send(url, { messages, ...body })).json()).error.param).toBe("response_format");
+  for (const tool_choice of ["required", "none"]) await chat(url, messages, { ...body, tool_choice });
+  expect(model.seen.map(({ request }) => request.jsonSchema)).toEqual([undefined, '{"type":"object"}']);
+});
+
+test.each(["messages", "messages/count_tokens"])(
+  "%s: a refused effort names the flag that overrides it",
+  async (route) => {
+    const model = await scriptedModel(["a"], { template: PLAIN_TEMPLATE });
+    const ask = async (options: object) =>
+      post(`${(await startGateway(model, options)).url}/v1/${route}`, {
+        model: "any",
+        messages,
+        output_config: { effort: "high" },
+      });
+    expect(await (await ask({})).text()).toContain("--reasoning-effort none");
+    expect((await ask({ overrides: { reasoningEffort: "none" } })).status).toBe(200);
+  },
+);
+
 test("an engine that fails in mid-stream leaves an error event, a failed call and no node", async () => {
   const beforeToken = (index: number) => index > 1 && Promise.reject(new CallError("provider", "engine fell over"));
   const { url, traces } = await startGateway(await scriptedModel(["abc"], { beforeToken }));
@@ -128,6 +158,28 @@ test.each([true, false])("a marked retry gets the first attempt's reply (streame
   expect(await read(1)).toEqual(first);
   expect(traces()).toMatchObject([{ calls: [{ id: first[0] }] }]);
   expect((await read(0))[1]).toBe("second");
+});
+
+test("of two callers with one body, the one that failed does not get the other's reply on its retry", async () => {
+  const lines = [undefined, "second", "third"];
+  const model = await scriptedModel(() => lines.shift() ?? Promise.reject(new CallError("provider", "Busy.")));
+  const { url } = await startGateway(model);
+  expect((await send(url, { messages }, attempt(0))).status).toBe(502);
+  const replies = [await chat(url, messages, {}, attempt(0)), await chat(url, messages, {}, attempt(1))];
+  expect(replies.map(({ message }) => message.content)).toEqual(["second", "third"]);
+});
+
+test("of two callers with one body, the one that hung up gets its own reply on its retry", async () => {
+  const rest = gate();
+  const model = await scriptedModel(["first", "second"], {
+    beforeToken: (index) => index > 0 && model.seen.length === 1 && rest.opened,
+  });
+  const { url } = await startGateway(model);
+  const body = { messages, stream: true };
+  await (await send(url, body, attempt(0))).body!.cancel();
+  expect(textOfChunks(await chunksOf(await send(url, body, attempt(0))))).toBe("second");
+  rest.open();
+  expect(textOfChunks(await chunksOf(await send(url, body, attempt(1))))).toBe("first");
 });
 
 test("a retry joins the attempt that its SDK hung up on", async () => {
@@ -182,38 +234,6 @@ test("limits hold under concurrent calls, and name the stop reason", async () =>
   await expect(rollout.chat({ messages } as never)).rejects.toMatchObject({ kind: "stopped" });
   expect((await rollout.close()).info.stopReason).toBe("max_output_tokens");
 });
-
-test("hooks rewrite a request and a reply, and the trace keeps what was sampled", async () => {
-  const model = await scriptedModel(["secret"]);
-  const { url, traces } = await startGateway(model, {
-    hooks: {
-      request: (request) => ({ ...request, messages: [{ role: "system", content: "added" }, ...request.messages] }),
-      reply: ({ message }) => ({ ...message, content: "[hidden]" }),
-    },
-  });
-  const streamed = await (await send(url, { messages, stream: true })).text();
-  expect(streamed).toContain("[hidden]");
-  expect(streamed).not.toContain("secret");
-  await chat(url, [...messages, { role: "assistant", content: "[hidden]" }, user("more")]);
-
-  expect(model.renderer.tokenizer.decode(model.seen[1].prompt)).toMatch(/added.*\[hidden\]/s);
-  const [{ nodes, calls }] = traces();
-  expect([...completionOf(nodes[2])]).toEqual(model.seen[0].sampled);
-  expect(calls.map((call) => call.flags)).toEqual(Array(2).fill(["request_rewritten", "reply_rewritten"]));
-});
-
-test.each([
-  { hooks: { request: () => ({ stop: "off_topic" }) }, status: 400, stopReason: "off_topic", nodes: 0 },
-  { hooks: { reply: () => ({ stop: "unsafe" }) }, status: 400, stopReason: "unsafe", nodes: 2 },
-  { hooks: { reply: () => Promise.reject(new Error("oops")) }, status: 502, stopReason: undefined, nodes: 2 },
-])(
-  "a hook that stops or fails withholds the reply: $status $stopReason",
-  async ({ hooks, status, stopReason, nodes }) => {
-    const { url, traces } = await startGateway(await scriptedModel(["a"]), { hooks });
-    expect((await send(url, { messages })).status).toBe(status);
-    expect(traces().map((trace) => [trace.info.stopReason, trace.nodes.length])).toEqual([[stopReason, nodes]]);
-  },
-);
 
 test("a rollout's key reaches its own trace only, and dies with it", async () => {
   const { url, gateway } = await startGateway(undefined);

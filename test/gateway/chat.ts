@@ -30,3 +30,9 @@ export async function chunksOf(response: Response) {
 
 export const textOfChunks = (chunks: Awaited<ReturnType<typeof chunksOf>>) =>
   chunks.map((chunk) => chunk.choices?.[0]?.delta.content ?? "").join("");
+
+export function gate() {
+  let open = () => {};
+  const opened = new Promise<void>((resolve) => (open = resolve));
+  return { open, opened };
+}

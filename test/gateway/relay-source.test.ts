@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import type { Dialect } from "../../src/dialects/dialect.ts";
 import { DIALECTS } from "../../src/dialects/dialects.ts";
@@ -9,7 +10,7 @@ import { joinDeltas } from "../dialects/arbitraries.ts";
 import { HELLO, read } from "../dialects/wire.ts";
 import { type ProviderScript, startFakeProvider } from "../support/fake-provider.ts";
 import { FAKE_USAGE } from "../support/fake-provider-wire.ts";
-import { post, startGateway } from "../support/gateway.ts";
+import { post, relayModel, startGateway } from "../support/gateway.ts";
 
 const { chat, responses, anthropic } = DIALECTS;
 const apiKey = "sk-provider-key";
@@ -219,10 +220,27 @@ test.each([true, false])(
   "arguments that Anthropic Messages cannot carry fail the call (streamed: %s)",
   async (stream) => {
     const provider = await startFakeProvider([{ toolCalls: [{ name: "add", arguments: "[1]" }] }]);
-    const relay = open({ engine: "openai", urls: [provider.url] });
-    const { url, traces } = await startGateway({ kind: "relay", name: undefined, relay, close: relay.close });
+    const { url, traces } = await startGateway(relayModel("openai", provider.url));
     const response = await post(`${url}/v1/messages`, { ...HELLO.anthropic, stream });
     expect(await response.text()).toContain("not a JSON object");
     expect(traces()).toMatchObject([{ nodes: [], calls: [{ error: { status: 502 } }] }]);
   },
 );
+
+test("a streamed call has its first token before its end, though it is only a tool call behind a reply hook", async () => {
+  const beforeFrame = (index: number, count: number) => index === count - 1 && sleep(200);
+  const provider = await startFakeProvider([{ toolCalls: [{ name: "add", arguments: "{}" }], beforeFrame }]);
+  const { url, traces } = await startGateway(relayModel("openai", provider.url), { hooks: { reply: () => {} } });
+  await (await post(`${url}/v1/chat/completions`, { ...HELLO.chat, stream: true })).text();
+  const [{ firstTokenAt, endedAt }] = traces()[0].calls;
+  expect(firstTokenAt).toBeLessThan(endedAt);
+});
+
+test("tokens are counted by OpenAI's own route where a server lacks Anthropic's", async () => {
+  const provider = await startFakeProvider([], { without: ["/v1/messages/count_tokens"] });
+  const { url } = await startGateway(relayModel("openai", provider.url), { overrides: { temperature: 0 } });
+  const response = await post(`${url}/v1/messages/count_tokens`, { ...HELLO.anthropic, metadata: { user_id: "u" } });
+  expect(await response.json()).toEqual({ input_tokens: 30 });
+  expect(provider.requests[0]!.body).not.toHaveProperty("temperature");
+  expect(provider.requests[1]!.body).toEqual({ model: "tiny", input: [{ role: "user", content: "hi" }] });
+});

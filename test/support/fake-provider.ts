@@ -33,6 +33,8 @@ interface ProviderTurn extends Speech {
 export type ProviderScript =
   (string | ProviderTurn)[] | ((request: ProviderRequest) => string | ProviderTurn | Promise<string | ProviderTurn>);
 
+const COUNTING_ROUTES = ["/v1/messages/count_tokens", "/v1/responses/input_tokens"];
+
 let replies = 0;
 
 /** For the running test. `url` has no /v1. `without` lists routes to leave out, such as `/v1/responses`. */
@@ -46,7 +48,7 @@ export async function startFakeProvider(script: ProviderScript, { without = [] a
     const { body } = request;
     const route = request.path.split("?")[0]!;
     if (route === "/v1/models") return send(response, 200, { object: "list", data: [{ id: "fake", object: "model" }] });
-    if (route === "/v1/messages/count_tokens") return send(response, 200, { input_tokens: 30 });
+    if (COUNTING_ROUTES.includes(route) && !without.includes(route)) return send(response, 200, { input_tokens: 30 });
     const check = without.includes(route) ? undefined : CHECKS[route];
     if (!check) return send(response, 404, { detail: "Not Found" });
     const fault = check(body as never, issued);

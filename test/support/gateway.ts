@@ -1,4 +1,5 @@
 import { onTestFinished } from "vitest";
+import { openRelay, type RelayOptions } from "../../src/engines/relay.ts";
 import type { SampleEnd, SampleRequest, Sampler } from "../../src/engines/sampler.ts";
 import { createGateway, type GatewayOptions } from "../../src/gateway/gateway.ts";
 import type { Model, TokenModel } from "../../src/gateway/model.ts";
@@ -68,6 +69,13 @@ export async function scriptedModel(script: Script, options: ScriptOptions = {})
     close: sampler.close,
   };
   return Object.assign(model, { seen });
+}
+
+/** A relay for the running test. */
+export function relayModel(engine: RelayOptions["engine"], url: string): Model {
+  const relay = openRelay({ engine, urls: [url], apiKey: "" });
+  onTestFinished(relay.close);
+  return { kind: "relay", name: undefined, relay, close: relay.close };
 }
 
 /** A store in a scratch folder, closed when the running test ends. */
