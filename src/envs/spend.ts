@@ -15,7 +15,7 @@ export function spendOf(calls: readonly Call[], prices: Prices | undefined): Spe
 }
 
 export function totalSpend(parts: readonly Spend[]): Spend {
-  const tokens = totalUsage(parts.map(({ cost: _, ...usage }) => ({ usage })));
+  const tokens = totalUsage(parts.map((usage) => ({ usage })));
   return { ...tokens, cost: totalCost(parts.map(({ cost }) => cost)) };
 }
 

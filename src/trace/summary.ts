@@ -1,6 +1,5 @@
-import type { Usage } from "./exchange.ts";
 import { leavesOf } from "./graph.ts";
-import { type TimeSplit, timeSplit, totalUsage } from "./timing.ts";
+import { type TimeSplit, type TokenTotals, timeSplit, totalUsage } from "./timing.ts";
 import type { ForkCause, Trace } from "./trace.ts";
 
 export interface TraceSummary {
@@ -9,7 +8,7 @@ export interface TraceSummary {
   errors: number;
   branches: number;
   forks: Partial<Record<ForkCause, number>>;
-  usage: Required<Usage>;
+  usage: TokenTotals;
   time: TimeSplit;
 }
 

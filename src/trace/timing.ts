@@ -1,6 +1,6 @@
 // What a trace's calls add up to.
 import type { Usage } from "./exchange.ts";
-import type { Call, Trace } from "./trace.ts";
+import type { Trace } from "./trace.ts";
 
 export interface TimeSplit {
   /** Milliseconds during which at least one call was running. */
@@ -19,15 +19,16 @@ export function timeSplit({ info, calls }: Trace): TimeSplit {
   return { modelMs, harnessMs: Math.max(info.endedAt ?? 0, coveredUntil) - info.startedAt - modelMs };
 }
 
-export function totalUsage(calls: readonly Pick<Call, "usage">[]): Required<Usage> {
-  const total = { promptTokens: 0, completionTokens: 0, cachedTokens: 0, reasoningTokens: 0, cost: 0 };
+export type TokenTotals = Required<Omit<Usage, "cost">>;
+
+export function totalUsage(calls: readonly { usage?: Omit<Usage, "cost"> }[]): TokenTotals {
+  const total = { promptTokens: 0, completionTokens: 0, cachedTokens: 0, reasoningTokens: 0 };
   for (const { usage } of calls) {
     if (!usage) continue;
     total.promptTokens += usage.promptTokens;
     total.completionTokens += usage.completionTokens;
     total.cachedTokens += usage.cachedTokens ?? 0;
     total.reasoningTokens += usage.reasoningTokens ?? 0;
-    total.cost += usage.cost ?? 0;
   }
   return total;
 }

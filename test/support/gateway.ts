@@ -25,7 +25,7 @@ interface ScriptOptions {
   end?(request: SampleRequest, tokens: Uint32Array): Partial<SampleEnd>;
 }
 
-export async function tinyRenderer(template?: string) {
+async function tinyRenderer(template?: string) {
   const folder = scratchFolder();
   await writeTinyTokenizer(folder, { template });
   return loadRenderer(folder);
