@@ -5,6 +5,8 @@ const slow = { execArgv, testTimeout: 600_000, hookTimeout: 600_000, fileParalle
 
 export default defineConfig({
   test: {
+    // The default leaves a core idle, which on two cores doubles the time.
+    maxWorkers: "100%",
     projects: [
       {
         test: {
