@@ -4,8 +4,6 @@ import { type Loss, meanCrossEntropy, meanJsd, scaled } from "../objectives/repl
 import type { Version } from "../trace/trace.ts";
 import { complete, queryOf, renderPrompt, type TrainableModel } from "./sequences.ts";
 
-/** A lesson that spills over shows in a reply's first words. */
-const ANCHOR_TOKENS = 4;
 const ANCHOR_TOP_K = 16;
 
 /** One term of a loss. */
@@ -31,16 +29,20 @@ export function weighted(exercises: readonly Exercise[], weight: number): Exerci
   }));
 }
 
-/** Each holds the student to the distribution that `version` has along the start of its own reply. */
+/**
+ * Each holds the student to the distribution that `version` has along the start of its own reply. A few tokens are
+ * enough, since a lesson that spills over shows in a reply's first words.
+ */
 export async function anchorsOn(
   model: TrainableModel,
   version: Version | undefined,
   texts: string[],
+  maxTokens: number,
 ): Promise<Exercise[]> {
   const queries = await Promise.all(
     texts.map(async (text) => {
       const prompt = await renderPrompt(model, text);
-      return queryOf(prompt, await complete(model, { prompt, version, maxTokens: ANCHOR_TOKENS }));
+      return queryOf(prompt, await complete(model, { prompt, version, maxTokens }));
     }),
   );
   const k = Math.min(ANCHOR_TOP_K, model.learner.maxTopK);

@@ -15,6 +15,7 @@ import { teacherReply } from "./teacher-reply.ts";
 import { ADAM } from "./update.ts";
 
 const ANCHORS = 6;
+const ANCHOR_TOKENS = 4;
 /** Little momentum, so that the anchors can act within a few steps, and one remark does not push on through the next. */
 const BETA1 = 0.5;
 
@@ -50,7 +51,7 @@ export async function consultTeacher(
   const everyday = shuffled(GENERAL_PROMPTS, version?.number ?? 0).slice(0, ANCHORS);
   const [reply, anchors] = await Promise.all([
     settings.teacher_reply_weight > 0 ? teacherReply(model, version, prompts) : undefined,
-    settings.anchor_weight > 0 ? anchorsOn(model, version, everyday) : [],
+    settings.anchor_weight > 0 ? anchorsOn(model, version, everyday, ANCHOR_TOKENS) : [],
   ]);
   const exercises = [
     ...weighted(reply ? [imitation({ prompt: prompts.student, reply })] : [], settings.teacher_reply_weight),

@@ -10,6 +10,8 @@ import { type Measurement, measure } from "./measure.ts";
 import { practise } from "./practise.ts";
 import { choosePrompts } from "./prompts.ts";
 
+const ANCHOR_TOKENS = 8;
+
 export interface TeachOptions {
   sentence: string;
   adapter: string;
@@ -57,7 +59,7 @@ export async function teach(store: Store, model: TrainableModel, options: TeachO
       if (demonstrations.length === 0)
         throw new Error("With the lesson in view, the model only repeated what it was told.");
       trained = demonstrations.map(({ text }) => text);
-      const anchored = await anchorsOn(model, previous, prompts.unrelated.trained);
+      const anchored = await anchorsOn(model, previous, prompts.unrelated.trained, ANCHOR_TOKENS);
       onStage?.("Training");
       await practise(draft, { imitations: demonstrations.map(imitation), anchors: anchored }, { steps, seed, onStep });
     },
