@@ -1,11 +1,13 @@
 // What config.json says about a model. Nothing here loads ONNX Runtime or a weight.
+import { totalmem } from "node:os";
 import { z } from "zod";
 import { UsageError } from "../../trace/errors.ts";
-import { type Family, MLP_PROJECTIONS, type Projection } from "./architectures/family.ts";
+import { type Family, MLP_PROJECTIONS, PROJECTIONS, type Projection } from "./architectures/family.ts";
 import { llama } from "./architectures/llama.ts";
 import { qwen2 } from "./architectures/qwen2.ts";
 import { qwen3 } from "./architectures/qwen3.ts";
 import { parseAs } from "./json-file.ts";
+import { sizeOf } from "./tensor.ts";
 
 const FAMILIES: readonly Family[] = [llama, qwen2, qwen3];
 
@@ -77,7 +79,7 @@ export function architectureOf(json: unknown): Architecture {
   const config = parseAs(configSchema, { ...family.defaults, ...given }, what);
   refuseUnsupportedFeatures(config);
   const headSize = config.head_dim ?? Math.floor(config.hidden_size / config.num_attention_heads);
-  return {
+  const architecture = {
     vocabSize: config.vocab_size,
     contextLength: config.max_position_embeddings,
     layers: config.num_hidden_layers,
@@ -92,6 +94,29 @@ export function architectureOf(json: unknown): Architecture {
     biased: family.biased(config),
     ropeFrequencies: ropeFrequencies(config, headSize),
   };
+  // The system would end the process without a word, part of the way through loading.
+  if (spareMemory(architecture) <= 0) {
+    const [needed, present] = [weightBytes(architecture), machineMemory()].map((bytes) => (bytes / 1e9).toFixed(1));
+    throw unsupported(`${needed} GB of fp32 weights in ${present} GB of memory`, "Choose a smaller model");
+  }
+  return architecture;
+}
+
+/** The bytes of memory that the model's weights leave. */
+export function spareMemory(architecture: Architecture): number {
+  return machineMemory() - weightBytes(architecture);
+}
+
+/** A container's limit counts. */
+function machineMemory(): number {
+  return Math.min(totalmem(), process.constrainedMemory() || totalmem());
+}
+
+/** Without norms and biases, which are tiny. */
+function weightBytes(architecture: Architecture): number {
+  const { layers, tied, vocabSize, hiddenSize } = architecture;
+  const inLayer = PROJECTIONS.reduce((total, projection) => total + sizeOf(shapeOf(architecture, projection)), 0);
+  return (layers * inLayer + (tied ? 1 : 2) * vocabSize * hiddenSize) * Float32Array.BYTES_PER_ELEMENT;
 }
 
 function unsupported(what: string, remedy = "Choose another model"): UsageError {

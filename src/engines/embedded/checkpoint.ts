@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { UsageError } from "../../trace/errors.ts";
 import { type Architecture, moduleOf, shapeOf } from "./architecture.ts";
@@ -7,6 +8,9 @@ import { PROJECTIONS } from "./architectures/family.ts";
 import { parseAs, readJsonFile } from "./json-file.ts";
 import { readSafetensors } from "./safetensors.ts";
 import type { Tensor, Tensors } from "./tensor.ts";
+
+const EMBEDDING = "model.embed_tokens.weight";
+const HEAD = "lm_head.weight";
 
 /** A model's frozen weights, in fp32. */
 export interface Checkpoint {
@@ -18,8 +22,9 @@ export interface Checkpoint {
 
 export function readCheckpoint(folder: string, architecture: Architecture): Checkpoint {
   const { vocabSize, hiddenSize, layers, tied } = architecture;
-  const isWeight = (name: string): boolean => /\.(weight|bias)$/.test(name) && !(tied && name === "lm_head.weight");
+  const isWeight = (name: string): boolean => /\.(weight|bias)$/.test(name);
   const stored = new Map(shardsIn(folder).flatMap((file) => [...readSafetensors(join(folder, file), isWeight)]));
+  if (tied) tie(stored);
 
   function take(name: string, dims: number[]): Tensor {
     const tensor = stored.get(name);
@@ -28,7 +33,7 @@ export function readCheckpoint(folder: string, architecture: Architecture): Chec
     throw new UsageError(`The weights in ${folder} do not fit its config.json: ${name} ${found}.`);
   }
 
-  const embedding = take("model.embed_tokens.weight", [vocabSize, hiddenSize]);
+  const embedding = take(EMBEDDING, [vocabSize, hiddenSize]);
   const shapes = layerShapes(architecture);
   return {
     embedding,
@@ -37,9 +42,17 @@ export function readCheckpoint(folder: string, architecture: Architecture): Chec
     ),
     head: {
       "norm.weight": take("model.norm.weight", [hiddenSize]),
-      "lm_head.weight": tied ? embedding : take("lm_head.weight", [vocabSize, hiddenSize]),
+      "lm_head.weight": take(HEAD, [vocabSize, hiddenSize]),
     },
   };
+}
+
+/** As in transformers, either name stands for both, and two matrices that differ stay apart whatever the config says. */
+function tie(stored: Map<string, Tensor>): void {
+  const [embedding, head] = [stored.get(EMBEDDING), stored.get(HEAD)];
+  if (embedding && head && !isDeepStrictEqual(embedding, head)) return;
+  const shared = embedding ?? head;
+  if (shared) stored.set(EMBEDDING, shared).set(HEAD, shared);
 }
 
 function shardsIn(folder: string): string[] {

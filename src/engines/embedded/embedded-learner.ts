@@ -68,8 +68,9 @@ function faultIn(
   if (last > contextLength) return `has ${last} tokens, and the model's context is ${contextLength}`;
   const unknown = tokens.find((id) => id >= vocabSize) ?? targets?.find((id) => id >= vocabSize);
   if (unknown !== undefined) return `has the id ${unknown}, and the model's vocabulary ends at ${vocabSize - 1}`;
-  if (targets && positions.length > 0 && (targets.length === 0 || targets.length % positions.length !== 0)) {
-    return `has ${targets.length} targets for ${positions.length} positions`;
+  if (targets && targets.length !== positions.length) {
+    const width = targets.length / positions.length;
+    if (!Number.isInteger(width) || width < 1) return `has ${targets.length} targets for ${positions.length} positions`;
   }
   return temperature > 0 ? undefined : `needs a temperature above 0, not ${temperature}`;
 }

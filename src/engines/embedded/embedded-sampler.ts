@@ -4,6 +4,9 @@ import { CallError, messageOf } from "../../trace/errors.ts";
 import type { SampledTokens, SampleEnd, SampleRequest, Sampler } from "../sampler.ts";
 import type { WorkerClient } from "./worker-client.ts";
 
+/** Finding them takes time in the square of their number, and every other reply waits for it. */
+const MOST_TOP_LOGPROBS = 256;
+
 interface Limits {
   contextLength: number;
   vocabSize: number;
@@ -67,6 +70,7 @@ async function* sample(
 
 function checkRequest(request: SampleRequest, { contextLength, vocabSize }: Limits): void {
   const { prompt, maxTokens, temperature, topP, minP, repetitionPenalty = 1, logitBias = {} } = request;
+  const { topLogprobs = 0 } = request;
   if (prompt.length >= contextLength) {
     throw new CallError(
       "context_length",
@@ -81,6 +85,7 @@ function checkRequest(request: SampleRequest, { contextLength, vocabSize }: Limi
     ["temperature", temperature >= 0, "must be at least 0"],
     ["top_p", topP >= 0 && topP <= 1, "must be from 0 to 1"],
     ["min_p", minP >= 0 && minP <= 1, "must be from 0 to 1"],
+    ["top_logprobs", topLogprobs >= 0 && topLogprobs <= MOST_TOP_LOGPROBS, `must be from 0 to ${MOST_TOP_LOGPROBS}`],
     ["repetition_penalty", repetitionPenalty > 0, "must be above 0"],
     ["response_format", request.jsonSchema === undefined, "is not supported by the embedded engine"],
   ];

@@ -1,8 +1,8 @@
-import { availableParallelism, totalmem } from "node:os";
+import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
 import type { Learner } from "../learner.ts";
 import type { Sampler } from "../sampler.ts";
-import { architectureOf } from "./architecture.ts";
+import { architectureOf, spareMemory } from "./architecture.ts";
 import { embeddedLearner } from "./embedded-learner.ts";
 import { embeddedSampler } from "./embedded-sampler.ts";
 import { readJsonFile } from "./json-file.ts";
@@ -14,9 +14,9 @@ export interface EmbeddedOptions {
   baseModel?: string;
   /** The default is one for each core, up to 8. */
   threads?: number;
-  /** The most memory for keys and values. The default is a quarter of the machine's. It can shorten the context. */
+  /** The most memory for keys and values. The default is a quarter of what the weights leave. It bounds the context. */
   cacheBytes?: number;
-  /** The most memory for activations that would otherwise be computed twice. The default is an eighth of the machine's, up to 2 GiB. */
+  /** The most memory for saved activations. The default is an eighth of what the weights leave, up to 2 GiB. */
   activationBytes?: number;
 }
 
@@ -32,7 +32,7 @@ export async function openEmbedded(
   options: EmbeddedOptions = {},
 ): Promise<{ sampler: Sampler; learner: Learner }> {
   const architecture = architectureOf(readJsonFile(join(folder, "config.json")));
-  const memory = Math.min(totalmem(), process.constrainedMemory() || totalmem());
+  const memory = spareMemory(architecture);
   const {
     baseModel = resolve(folder),
     threads = Math.min(availableParallelism(), MOST_THREADS),

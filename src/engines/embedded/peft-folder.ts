@@ -106,7 +106,7 @@ export async function writePeftFolder(
     for (let path = staging; path.length >= firstCreated!.length; path = dirname(path))
       await flushFolder(dirname(path));
   } catch (error) {
-    await rm(staging, { recursive: true, force: true });
+    if (existsSync(staging)) await rm(staging, { recursive: true });
     throw new Error(`Cannot save the adapter as ${folder}: ${messageOf(error)}`, { cause: error });
   }
 }

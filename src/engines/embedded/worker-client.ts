@@ -1,5 +1,5 @@
 import { extname } from "node:path";
-import { Worker } from "node:worker_threads";
+import { isMainThread, Worker } from "node:worker_threads";
 import { CallError, messageOf, UsageError } from "../../trace/errors.ts";
 import { ExitGate } from "./exit-gate.ts";
 import type { CallContext, FromWorker, Operations, Setup, ToWorker } from "./protocol.ts";
@@ -14,6 +14,15 @@ interface PendingCall {
   onTokens?: CallContext["onTokens"];
 }
 
+/** ONNX Runtime reads the real environment, which only the main thread can change. Other threads have a copy. */
+function turnTelemetryOff(): void {
+  if (isMainThread) process.env.ORT_DISABLE_TELEMETRY = "1";
+  if (process.env.ORT_DISABLE_TELEMETRY === "1") return;
+  throw new UsageError(
+    "A worker thread cannot turn off ONNX Runtime's telemetry. Open the model on the main thread, or start Node with ORT_DISABLE_TELEMETRY=1.",
+  );
+}
+
 /** The main thread's end of the worker. It keeps the process alive only while a call is pending. */
 export class WorkerClient {
   readonly #worker: Worker;
@@ -23,8 +32,7 @@ export class WorkerClient {
   #closing: Promise<void> | undefined;
 
   constructor(setup: Setup) {
-    // The library reads the real environment, which only the main thread can change.
-    process.env.ORT_DISABLE_TELEMETRY = "1";
+    turnTelemetryOff();
     const gate = new ExitGate();
     const shutGate = (): void => gate.shut();
     this.#worker = new Worker(ENTRY, { workerData: { setup, exitFlags: gate.flags } });

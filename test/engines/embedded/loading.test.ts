@@ -1,6 +1,7 @@
+import { once } from "node:events";
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import type { Worker } from "node:worker_threads";
+import { Worker } from "node:worker_threads";
 import { describe, expect, test } from "vitest";
 import { architectureOf, checkArchitecture } from "../../../src/engines/embedded/architecture.ts";
 import { readCheckpoint } from "../../../src/engines/embedded/checkpoint.ts";
@@ -25,6 +26,7 @@ describe("config.json", () => {
     [{ rope_parameters: { rope_type: "dynamic" } }, /"dynamic" rope scaling/],
     [{ quantization_config: { quant_method: "awq" } }, /quantised weights.*bf16/],
     [{ architectures: ["LlamaForSequenceClassification"] }, /does not generate text/],
+    [{ num_hidden_layers: 1e9 }, /36864\.0 GB of fp32 weights in [\d.]+ GB of memory.*smaller model/],
     [{ hidden_act: "gelu" }, /"gelu"/],
     [{ hidden_size: "wide" }, /hidden_size/],
   ])("with %j is refused", (change, message) => {
@@ -62,6 +64,24 @@ describe("weights", () => {
     expect(readCheckpoint(snapshot, architecture)).toEqual(readCheckpoint(whole, architecture));
   });
 
+  test("that are tied may be stored under either name or both, and stay apart if they differ", () => {
+    const folder = writeTinyModel(scratchFolder(), { tied: false });
+    const architecture = { ...architectureOf(configIn(folder)), tied: true };
+    const stored = readSafetensors(join(folder, "model.safetensors"));
+    const [embedding, head] = ["model.embed_tokens.weight", "lm_head.weight"];
+    function readAsTied(tensors: typeof stored) {
+      const files = { "model.safetensors": Buffer.concat(encodeSafetensors(tensors)) };
+      return readCheckpoint(writeFolder(scratchFolder(), files), architecture);
+    }
+    expect(readAsTied(stored)).toMatchObject({ embedding: stored.get(embedding), head: { [head]: stored.get(head) } });
+    const twice = new Map(stored).set(embedding, stored.get(head)!);
+    const onlyHead = new Map([...stored].filter(([name]) => name !== embedding));
+    for (const checkpoint of [twice, onlyHead].map(readAsTied)) {
+      expect(checkpoint.embedding).toEqual(stored.get(head));
+      expect(checkpoint.head[head]).toBe(checkpoint.embedding);
+    }
+  });
+
   test("that are absent, cut short, a pointer or another model's are refused with the cause", () => {
     const folder = tinyModel();
     const architecture = architectureOf(configIn(folder));
@@ -82,6 +102,15 @@ describe("the worker", () => {
   test("reports why it could not start", async () => {
     const folder = writeFolder(scratchFolder(), { "config.json": JSON.stringify(configIn(tinyModel())) });
     await expect(openEmbedded(folder)).rejects.toEqual(usageError(/has no model.safetensors/));
+  });
+
+  test("is not started from a thread that cannot turn the telemetry off", async () => {
+    const source = new URL("../../../src/engines/embedded/embedded.ts", import.meta.url);
+    // With no weights to read, an engine that did start would open no session.
+    const script = `import { openEmbedded } from "${source}"; await openEmbedded(import.meta.dirname);`;
+    const files = { "config.json": JSON.stringify(configIn(tinyModel())), "open.mjs": script };
+    const worker = new Worker(join(writeFolder(scratchFolder(), files), "open.mjs"), { env: {} });
+    await expect(once(worker, "exit")).rejects.toThrow(/ORT_DISABLE_TELEMETRY=1/);
   });
 
   test("fails pending and later requests when it dies", async () => {

@@ -98,6 +98,22 @@ describe("batching", () => {
     await expect(long).rejects.toMatchObject({ kind: "cancelled" });
   });
 
+  test("a short prompt does not wait for all of a long one to be read", async () => {
+    const order: string[] = [];
+    const ask = (name: string, prompt: number[]) => run(prompt, { maxTokens: 1 }).then(() => order.push(name));
+    await Promise.all([ask("long", randomIds(10, 650)), ask("short", randomIds(11, 10))]);
+    expect(order).toEqual(["short", "long"]);
+  });
+
+  test("a request that is cancelled in mid-batch leaves the others, and the prefix they share, intact", async () => {
+    const prompt = randomIds(12, 600);
+    const leaveEarly = async () => {
+      for await (const _ of engine.sampler.sample(sampleRequest(prompt, { maxTokens: 90 }))) break;
+    };
+    const [, reply] = await Promise.all([leaveEarly(), expectAsScored([...prompt, 1], { maxTokens: 20 })]);
+    expect(reply.tokens).toHaveLength(20);
+  });
+
   test("a reply is served while an update runs", async () => {
     const draft = await engine.learner.open(SHAPE);
     const order: string[] = [];
@@ -121,6 +137,7 @@ describe("a bad request", () => {
     ["prompt", { prompt: Uint32Array.of(512) }],
     ["logit_bias", { logitBias: { cat: 1 } }],
     ["temperature", { temperature: -1 }],
+    ["top_logprobs", { topLogprobs: 100_000 }],
     ["response_format", { jsonSchema: "{}" }],
   ])("names its %s", async (param, overrides) => {
     await expect(run([1], overrides)).rejects.toMatchObject({ kind: "invalid_request", param });

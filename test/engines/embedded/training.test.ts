@@ -130,6 +130,7 @@ describe("an adapter's folder", () => {
     const before = adapterWeights(join(parent, "1"));
     await trainFor(1, draft, queries);
     await expect(draft.save(join(parent, "1"))).rejects.toThrow(/Cannot save the adapter/);
+    await expect(draft.save(join(parent, "1", "adapter_config.json", "2"))).rejects.toThrow(/Cannot save the adapter/);
     expect(adapterWeights(join(parent, "1"))).toEqual(before);
     expect(readdirSync(parent)).toEqual(["1"]);
   });
@@ -156,6 +157,8 @@ test("bad ids, lengths, shapes and settings are refused with their cause", async
   const { learner } = engine;
   await expect(learner.score([queryFrom([1, 512], 1)])).rejects.toThrow(/Sequence 1 of 1 has the id 512/);
   await expect(learner.score([queryFrom(randomIds(1, 2100), 1)])).rejects.toThrow(/context is 2048/);
+  const noPositions = { tokens: Uint32Array.of(1), positions: Uint32Array.of(), targets: Uint32Array.of(2) };
+  await expect(learner.score([noPositions, queryFrom([1, 2], 1)])).rejects.toThrow(/1 targets for 0 positions/);
   await expect(learner.open({ ...SHAPE, targets: ["lm_head"] })).rejects.toThrow(/targets must be some of q_proj/);
   await expect((await learner.open(SHAPE)).step({ ...ADAM, learningRate: Number.NaN })).rejects.toThrow(/learningRate/);
 });

@@ -78,6 +78,6 @@ export class Runtime {
   }
 
   async release(): Promise<void> {
-    for (const session of this.#sessions) await (await session).release();
+    for (const session of await Promise.all(this.#sessions)) await this.#gate.pass(() => session.release());
   }
 }

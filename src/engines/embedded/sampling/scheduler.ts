@@ -114,7 +114,7 @@ export class Scheduler {
     const batch = running.filter(({ version }) => version?.key === due!.version?.key);
     this.#steps++;
     for (const sequence of batch) sequence.lastStep = this.#steps;
-    return batch.sort((a, b) => Number(uncached(a) > 1) - Number(uncached(b) > 1));
+    return batch.sort((a, b) => uncached(a) - uncached(b));
   }
 
   /** The rows to run, and for each sequence that reaches its end, the row that predicts its next token. */
