@@ -93,8 +93,12 @@ function guarded<Result>(place: { line: number }, work: () => Result): Result {
   try {
     return work();
   } catch (error) {
-    // JavaScript's own limits, such as the depth of its stack, end in a RangeError.
-    const isTemplatesFault = error instanceof Fault || error instanceof RangeError || error instanceof URIError;
-    throw isTemplatesFault ? new TemplateError(error.message, place.line) : error;
+    throw isTemplatesFault(error) ? new TemplateError(error.message, place.line) : error;
   }
+}
+
+/** JavaScript's own limits count: the depth of its stack is a RangeError, and a generator cannot read itself. */
+function isTemplatesFault(error: unknown): error is Error {
+  if (error instanceof TypeError) return error.message === "Generator is already running";
+  return error instanceof Fault || error instanceof RangeError || error instanceof URIError;
 }

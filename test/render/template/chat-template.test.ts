@@ -95,6 +95,12 @@ describe("sandbox", () => {
     ["a huge list", "{{ [1] * 10 ** 9 }}", /steps/],
     ["a huge padding", "{{ '%999999999d' % 1 }}", /text grows/],
     ["a huge power", "{{ 9 ** (9 ** 9) }}", /integer grows/],
+    ["rounding infinity", "{{ 'inf' | float | round(none) }}", /cannot round inf/],
+    [
+      "a generator that reads itself",
+      "{% set ns = namespace() %}{% set ns.v = [ns] | map(attribute='v') | map('list') %}{{ ns.v | list }}",
+      /already running/,
+    ],
     ["a doubling string", doubling("'a'", "ns.v ~ ns.v"), /text grows/],
     ["a squaring number", doubling("3", "ns.v * ns.v"), /integer grows/],
     ["printing a list that shares its halves", doubling("1", "[ns.v, ns.v]", "{{ ns.v | tojson }}"), /steps|grows/],

@@ -118,6 +118,7 @@ export function floatRepr(value: number): string {
 
 /** `value` times 10 to the `places`, rounded exactly, with ties to even. `toFixed` rounds ties up. */
 export function scaleAndRound(value: number | bigint, places: number): bigint {
+  if (typeof value === "number" && !Number.isFinite(value)) fail(`cannot round ${floatRepr(value)} to an integer`);
   if (value < 0) return -scaleAndRound(-value, places);
   if (Math.abs(places) > MAX_INTEGER_DIGITS) fail(TOO_LONG);
   let whole = value;
