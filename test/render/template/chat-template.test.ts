@@ -93,6 +93,7 @@ describe("sandbox", () => {
     ["a huge range", "{{ range(10 ** 9) }}", /range may hold/],
     ["a huge repetition", "{{ 'a' * 10 ** 9 }}", /text grows/],
     ["a huge list", "{{ [1] * 10 ** 9 }}", /steps/],
+    ["ten million empty lists", "{{ [] | slice(10 ** 7) | select | list }}", /steps/],
     ["a huge padding", "{{ '%999999999d' % 1 }}", /text grows/],
     ["a huge power", "{{ 9 ** (9 ** 9) }}", /integer grows/],
     ["rounding infinity", "{{ 'inf' | float | round(none) }}", /cannot round inf/],

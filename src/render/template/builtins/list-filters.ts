@@ -1,5 +1,5 @@
 import { fail } from "../errors.ts";
-import { spend } from "../limits.ts";
+import { spend, spendOnObjects } from "../limits.ts";
 import { itemAt, itemsOf, iterate, lengthOf, pairsOf, sliceOf } from "../python/collections.ts";
 import { compare, equals, sortBy } from "../python/compare.ts";
 import { asInteger } from "../python/numbers.ts";
@@ -131,7 +131,7 @@ function* columns(self: Value, slices: Value, filler: Value): Generator<Value> {
   const longer = all.length % count;
   let start = 0;
   for (let index = 0; index < count; index++) {
-    spend(1);
+    spendOnObjects(1);
     const column = all.slice(start, start + Math.floor(all.length / count) + (index < longer ? 1 : 0));
     start += column.length;
     yield bare(filler) !== null && index >= longer ? [...column, filler] : column;
