@@ -24,6 +24,9 @@ import { canTrain, type TrainableModel } from "./sequences.ts";
 import { promptsFor } from "./teacher-prompt.ts";
 import { updateAdapter } from "./update.ts";
 
+/** A new word takes a few steps to learn. With no reply to imitate, further steps only add noise. */
+const STEPS_TO_IMITATE = 5;
+
 export interface FeedbackOptions {
   store: Store;
   model: Model;
@@ -111,7 +114,8 @@ async function apply(store: Store, model: TrainableModel, feedback: Feedback): P
         const consulted = await consultTeacher(model, previous, { prompts, behaviour }, settings);
         sample = consulted.sample;
         steps = [];
-        while (steps.length < settings.steps) steps.push(await sdpoStep(draft, consulted.hindsight, settings));
+        const count = settings.steps ?? (sample.teacherReply === undefined ? 1 : STEPS_TO_IMITATE);
+        while (steps.length < count) steps.push(await sdpoStep(draft, consulted.hindsight, settings));
       },
       alongside({ number }): void {
         const first = settle({ status: "trained", version: number, sample: sample!, steps });

@@ -13,7 +13,8 @@ export const SdpoSettings = z.strictObject({
   teacher_reply_weight: z.number().min(0).default(1),
   /** The weight of keeping to the previous version on a few everyday prompts. */
   anchor_weight: z.number().min(0).default(4),
-  steps: z.int().min(1).max(16).default(3),
+  /** By default it depends on whether the teacher wrote a reply. */
+  steps: z.int().min(1).max(16).optional(),
   learning_rate: z.number().positive().default(3e-4),
   /** 0 turns clipping off. */
   max_grad_norm: z.number().min(0).default(1),
