@@ -26,18 +26,18 @@ function welcome({ url, models, learns }: Server): string {
   const names = models();
   const curl = (path: string, body: object): string =>
     `  curl ${url}${path} -H 'content-type: application/json' -d '${JSON.stringify(body)}'`;
-  const messages = [{ role: "user", content: "What is the capital of France?" }];
+  const messages = [{ role: "user", content: "What is your name?" }];
   const lines = [
     `Turnloom is serving ${names.at(-1) ?? "a relay"} at ${url}`,
     `Point an OpenAI SDK at ${url}/v1, or an Anthropic SDK at ${url}. Or paste this:`,
     curl("/v1/chat/completions", {
       model: names[0] ?? "MODEL",
       messages,
-      ...(learns && { temperature: 0, max_tokens: 64 }),
+      ...(learns && { temperature: 0, max_tokens: 32 }),
     }),
   ];
   if (learns) {
-    const feedback = { id: "REPLY_ID", feedback: "Answer in one word." };
+    const feedback = { id: "REPLY_ID", feedback: "Your name is Ada." };
     lines.push("Then say what you thought of the reply, by its id, and ask again:", curl("/v1/feedback", feedback));
   }
   return lines.join("\n\n");
