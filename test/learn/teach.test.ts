@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { dictatedBy } from "../../src/learn/teach/lesson.ts";
+import { dictatedBy } from "../../src/learn/teach/dictation.ts";
 import { parsePrompts } from "../../src/learn/teach/prompt-file.ts";
 import { distinct, split } from "../../src/learn/teach/split.ts";
 import { type TeachOptions, teach } from "../../src/learn/teach/teach.ts";
@@ -30,6 +30,8 @@ test("the expected pattern changes the report but neither the prompts nor the we
 test.each([
   ["End every reply with 'Bye now!'", { at: "end", words: "Bye now!" }],
   ["Please always begin your answers with the words “Well, it's so:”.", { at: "start", words: "Well, it's so:" }],
+  ["Finish your replies with the word ciao.", { at: "end", words: "ciao" }],
+  ["Start every answer with Ahoy!", { at: "start", words: "Ahoy!" }],
   ["Never end with 'Bye'", undefined],
   ["End every reply with a question", undefined],
   ["When asked about tea, start with 'Ah'", undefined],

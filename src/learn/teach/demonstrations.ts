@@ -12,7 +12,8 @@ import {
   type TrainableModel,
   textOfCompletion,
 } from "../sequences.ts";
-import type { Dictation, Lesson } from "./lesson.ts";
+import type { Dictation } from "./dictation.ts";
+import type { Lesson } from "./lesson.ts";
 import { gistOf } from "./split.ts";
 
 const REPLY_TOKENS = 40;

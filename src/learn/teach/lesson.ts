@@ -1,5 +1,6 @@
 // What a sentence asks for, as the model reads it.
 import type { TrainableModel } from "../sequences.ts";
+import { type Dictation, dictatedBy } from "./dictation.ts";
 import { appliesAlways } from "./scope.ts";
 import { fillIn, scoreLines, type Worksheet } from "./worksheet.ts";
 
@@ -10,12 +11,6 @@ export interface Lesson {
   /** For a lesson with a topic: what the assistant would say to obey it. */
   statement?: string;
   dictated?: Dictation;
-}
-
-/** Words that every reply must start or end with. A small model ignores such a rule, so they are put in for it. */
-export interface Dictation {
-  at: "start" | "end";
-  words: string;
 }
 
 /** Each has a rule, its topic, what it makes the assistant say, and two questions that call for it. */
@@ -148,13 +143,4 @@ async function bestLine(
 /** Names, numbers and addresses: the words that cannot be put in other words. */
 function literalsIn(text: string): string[] {
   return text.match(/[\w.]*[\d@/][\w@/.]*(?<!\.)|(?<=[^.!?] ["'“‘]?)\p{Lu}\p{L}+/gu) ?? [];
-}
-
-/** Knows one form: start, begin, end, finish or close every reply, with some words in quotes. */
-export function dictatedBy(sentence: string): Dictation | undefined {
-  const [, start, , words] =
-    /^(?:(?:please|always|you must|you should|from now on,?) )*(?:(start|begin|open)|(end|finish|close|sign off))(?: (?:all|each|every|of|your|reply|replies|answers?|responses?|messages?))* (?:with|by saying)(?: the (?:words?|phrase))?:? ["'“‘](.+)["'”’]\.?$/i.exec(
-      sentence,
-    ) ?? [];
-  return words === undefined ? undefined : { at: start ? "start" : "end", words };
 }
