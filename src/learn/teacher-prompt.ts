@@ -36,8 +36,12 @@ export async function promptsFor(
   const generationPrompt = reply.tokens.subarray(0, reply.tokens.length - completion.length);
 
   const context = { tools: history[0]!.tools ?? [], variables: call.variables ?? {}, now: trace.info.startedAt };
-  const hinted = async (text: string): Promise<Uint32Array> =>
-    joinTokens([await withBlock(renderer, history, context, hindsightBlock(text)), generationPrompt]);
+  async function hinted(text: string): Promise<Uint32Array> {
+    const { tokens, nextTurn } = await withBlock(renderer, history, context, hindsightBlock(text));
+    // Gemma 4 and DeepSeek go straight on after a tool result. After the block, the reply needs a turn of its own.
+    const reopens = history.at(-1)!.message.role !== "user" && !opensTurn(renderer, generationPrompt, nextTurn);
+    return joinTokens(reopens ? [tokens, nextTurn, generationPrompt] : [tokens, generationPrompt]);
+  }
   return {
     student: joinTokens([tokensOf(history), generationPrompt]),
     teacher: await hinted(feedback),
@@ -46,22 +50,37 @@ export async function promptsFor(
   };
 }
 
-/** The history's ids, with `block` at the end of its last message if that is a user's, and else as a user message. */
+/** Whether `generationPrompt` has the marker that `nextTurn` begins with. */
+function opensTurn({ tokenizer }: Renderer, generationPrompt: Uint32Array, nextTurn: Uint32Array): boolean {
+  const marker = Array.from(nextTurn, (token) => tokenizer.decode([token]).trim()).find((text) => text !== "");
+  return tokenizer.decode(generationPrompt).includes(marker ?? "");
+}
+
+/**
+ * The history's ids, with `block` at the end of its last message if that is a user's, and else as a user message.
+ * `nextTurn` is the generation prompt that the template would write after it.
+ */
 async function withBlock(
   renderer: Renderer,
   history: TraceNode[],
   context: Omit<Conversation, "messages">,
   block: string,
-): Promise<Uint32Array> {
+): Promise<{ tokens: Uint32Array; nextTurn: Uint32Array }> {
   const last = history.at(-1)!.message;
   const kept = last.role === "user" ? history.slice(0, -1) : history;
   const hinted: Message = last.role === "user" ? withParagraph(last, block) : { role: "user", content: block };
   const messages = [...kept.map((node) => node.message), hinted];
   const { tokens, ends } = await renderAfter(renderer, kept, { ...context, messages });
+  const nextTurn = tokens.subarray(ends.at(-1));
+  // Some templates fold system messages into the first user turn, which the student did not have.
+  if (history.every(({ message }) => message.role === "system")) {
+    return { tokens: tokens.subarray(0, ends.at(-1)), nextTurn };
+  }
   // A template that joins turns gives all their tokens to the last, so the others must not be counted twice.
   const start = ends.at(-2) ?? 0;
   const joined = ends.slice(0, -1).filter((_, index) => (ends[index - 1] ?? 0) === start).length;
-  return joinTokens([tokensOf(kept.slice(0, kept.length - joined)), tokens.subarray(start, ends.at(-1))]);
+  const before = tokensOf(kept.slice(0, kept.length - joined));
+  return { tokens: joinTokens([before, tokens.subarray(start, ends.at(-1))]), nextTurn };
 }
 
 /** Some tail of the conversation, which has at least its last message. */

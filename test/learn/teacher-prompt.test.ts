@@ -101,6 +101,16 @@ test("where roles must alternate, the hindsight joins the tool result's turn, wh
   expect(text).toMatch(/4242[^|]*=== HINDSIGHT/);
 });
 
+test("where the student went straight on after a tool result, the teacher's reply opens a turn", async () => {
+  const { hindsight } = await play(
+    ['<tool_call>\n{"name": "add", "arguments": {}}\n</tool_call>', "Done."],
+    [() => [user("Add.")], (last) => [{ role: "tool", content: "4242", toolCallId: last.toolCalls![0]!.id }]],
+    { tools: [{ name: "add" }] },
+    `{%- set add_generation_prompt = "4242" not in messages[-1].content %}${PLAIN_TEMPLATE}`,
+  );
+  expect((await hindsight()).text).toMatch(/Be brief\.<\|im_end\|>\n<\|im_start\|>assistant\n\s*$/);
+});
+
 test("in a first turn, the teacher has the tools and the generation prompt that the variables gave", async () => {
   const request = { tools: [{ name: "add" }], variables: { enable_thinking: false } };
   const { hindsight, seen, renderer } = await play(["Hi."], [() => [user("Hello")]], request);
