@@ -1,7 +1,7 @@
 // An adapter is a line of numbered versions, each a PEFT folder at HOME/adapters/NAME/NUMBER. A version exists once
 // its row does; a folder without a row is what a crash left, and is replaced.
 import { randomUUID } from "node:crypto";
-import { closeSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync } from "node:fs";
+import { closeSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CallError } from "../trace/errors.ts";
 import type { Version } from "../trace/trace.ts";
@@ -11,6 +11,11 @@ import type { Store } from "./store.ts";
 export const DEFAULT_ADAPTER = "default";
 
 const ADAPTER_NAME = /^[a-z0-9]([\w.-]{0,78}[a-z0-9])?$/i;
+
+/** A save in progress: ours, or the one that a learner makes beside it. */
+const STAGING_NAME = /^\.new-|^\..*\.partial$/;
+/** A save takes seconds, so one this old has no process behind it. */
+const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
 
 export interface Adapter {
   name: string;
@@ -96,6 +101,7 @@ export async function publishVersion(store: Store, publication: Publication): Pr
         .run(version.adapter, version.number, JSON.stringify({ createdAt: Date.now(), origin }));
       publication.alongside?.(version);
       moveDurably(staging, version.folder);
+      removeAbandonedSaves(dirname(staging));
       return version;
     });
   } finally {
@@ -105,6 +111,18 @@ export async function publishVersion(store: Store, publication: Publication): Pr
 
 function versionAt(store: Store, adapter: string, number: number): Version {
   return { adapter, number, folder: join(store.home, "adapters", adapter, String(number)) };
+}
+
+/** Call it under the store's lock, so that no process can publish a folder that is half removed. */
+function removeAbandonedSaves(parent: string): void {
+  for (const name of readdirSync(parent).filter((entry) => STAGING_NAME.test(entry))) {
+    const folder = join(parent, name);
+    try {
+      if (Date.now() - statSync(folder).mtimeMs > ABANDONED_AFTER_MS) rmSync(folder, { recursive: true });
+    } catch {
+      // It has just been renamed, or cannot be removed. Neither is a reason to lose the new version.
+    }
+  }
 }
 
 function moveDurably(from: string, to: string): void {

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { findVersion, listAdapters, type Publication, publishVersion } from "../../src/store/adapters.ts";
@@ -80,4 +80,17 @@ test("if a write alongside fails, the old version stays in service", async () =>
   };
   await expect(publish(store, "second", { alongside })).rejects.toThrow("disk full");
   expect(weightsOf(store, "notes")).toBe("first");
+});
+
+test("a new version clears saves abandoned over a day ago, and spares recent ones and old adapters", async () => {
+  const store = open();
+  const parent = join(store.home, "adapters");
+  const hoursOld = { ".new-a": 25, "..new-b.c.partial": 25, ".new-d": 1, "..new-e.f.partial": 0, "mine.partial": 25 };
+  for (const [name, hours] of Object.entries(hoursOld)) {
+    mkdirSync(join(parent, name, "1"), { recursive: true });
+    const time = new Date(Date.now() - hours * 3_600_000);
+    utimesSync(join(parent, name), time, time);
+  }
+  await publish(store, "first");
+  expect(readdirSync(parent).sort()).toEqual(["..new-e.f.partial", ".new-d", "mine.partial", "notes"]);
 });
