@@ -37,7 +37,7 @@ export function teachCommand(): Command {
   )
     .option(
       "--prompts <file>",
-      "prompts that the lesson applies to: one a line, or JSONL (default: the model writes some)",
+      "prompts that the lesson applies to: one a line, JSON or JSONL (default: the model writes some)",
     )
     .option("--expect <regex>", "what a reply that obeys would match; only the report uses it", pattern)
     .option("--about <topic>", "the lesson applies only to prompts about this (default: the model decides)")
