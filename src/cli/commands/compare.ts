@@ -17,7 +17,7 @@ const UNPAIRED: Record<keyof Comparison["unpaired"], string> = {
 export function compareCommand(): Command {
   const comparison = command(
     "compare <baseline> <candidate>",
-    "pair two runs task by task: is the candidate better, no worse, worse or undecided?",
+    "Pair two runs task by task: is the candidate better, no worse, worse or undecided?",
     "turnloom compare sql-1f3a9c20 sql-7be04d11 --metric accuracy --margin 0.02",
   )
     .option("--metric <name>", "any mean in a run's summary; higher is better", "reward")

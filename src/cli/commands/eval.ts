@@ -41,7 +41,7 @@ interface EvalFlags
 export function evalCommand(): Command {
   const evaluation = command(
     "eval [env]",
-    "roll an environment out and score it; env is a file, sql or sql-pipeline",
+    "Roll an environment out and score it; env is a file, sql or sql-pipeline",
     "turnloom eval ./my-env.ts --rollouts 4",
     "turnloom eval sql --policy gold --limit 50",
   )

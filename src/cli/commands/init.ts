@@ -32,7 +32,7 @@ export default defineEnv({
 
 export function initCommand(): Command {
   return withJson(
-    command("init [file]", "write a working environment to start from", "turnloom init my-env.ts"),
+    command("init [file]", "Write a working environment to start from", "turnloom init my-env.ts"),
   ).action((given: string = "my-env", flags: ReportFlags) => {
     const file = /\.m?[jt]s$/.test(given) ? given : `${given}.ts`;
     if (existsSync(file)) throw new UsageError(`${file} exists already. Give another name.`);
