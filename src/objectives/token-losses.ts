@@ -7,7 +7,7 @@ export interface TokenLoss {
 }
 
 /** Log-ratios are cut here before they are exponentiated. */
-const MAX_LOG_RATIO = 20;
+export const MAX_LOG_RATIO = 20;
 /** Rounding can make the top k sum to more than 1, and their float32 sum says nothing of a tail below this. */
 const MIN_TAIL = 1e-6;
 
