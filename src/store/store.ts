@@ -5,11 +5,12 @@ import { messageOf, UsageError } from "../trace/errors.ts";
 import { LEARNING_TABLES } from "./tables/learning.ts";
 import { RUN_TABLES } from "./tables/runs.ts";
 import { TRACE_TABLES } from "./tables/traces.ts";
+import { TRAINING_TABLES } from "./tables/trainings.ts";
 
 export const DEFAULT_HOME = ".turnloom";
 
 /** Entry `i` takes a store from schema version `i` to `i + 1`. */
-const MIGRATIONS: readonly string[] = [TRACE_TABLES + LEARNING_TABLES + RUN_TABLES];
+const MIGRATIONS: readonly string[] = [TRACE_TABLES + LEARNING_TABLES + RUN_TABLES + TRAINING_TABLES];
 
 /** Everything under one home folder. The modules beside this one hold the queries. */
 export interface Store {

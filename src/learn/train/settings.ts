@@ -1,0 +1,67 @@
+// The numbers that decide a training's weights, with their limits and defaults.
+import { z } from "zod";
+import { issuesOf } from "../../envs/checks.ts";
+import { UsageError } from "../../trace/errors.ts";
+
+const count = z.int().min(1);
+
+const SETTINGS = z.object({
+  seed: z.int().min(0).default(0),
+  /** With none of these three, one epoch. With several, the first to be reached. */
+  steps: count.optional(),
+  epochs: z.number().positive().optional(),
+  minutes: z.number().positive().optional(),
+  /** Conversations, pairs or tasks in a step. */
+  batchSize: count.default(8),
+  /** The most tokens in one pass through the model, counting a shared prefix once. A longer term runs alone. */
+  microBatchTokens: count.default(4096),
+  /** A longer sequence is left out and counted. By default the model's context length. */
+  maxLength: count.optional(),
+
+  learningRate: z.number().positive().default(1e-4),
+  schedule: z.enum(["constant", "linear", "cosine"]).default("linear"),
+  /** The share of the training over which the rate rises from 0. */
+  warmup: z.number().min(0).max(1).default(0.05),
+  weightDecay: z.number().min(0).default(0),
+  maxGradNorm: z.number().min(0).default(1),
+
+  /** Of new weights; those of `from` keep their shape. `alpha` is twice the rank by default. */
+  rank: count.max(1024).default(16),
+  alpha: z.number().positive().optional(),
+  targets: z.array(z.string()).min(1).optional(),
+
+  /** Rollouts of each task. */
+  groupSize: count.max(10_000).default(8),
+  /** How many steps sampling may run ahead of training. */
+  maxStaleness: z.int().min(0).max(64).default(0),
+  /** GRPO: the weight of the KL to the starting weights. DPO and ORPO: their β. */
+  beta: z.number().min(0).default(0),
+  /** GRPO: how far an importance ratio may leave 1. */
+  clip: z.number().positive().default(0.2),
+  /** GRPO: whether advantages are divided by their group's standard deviation. */
+  scaleRewards: z.boolean().default(true),
+
+  /** Which recorded conversations count. */
+  tag: z.array(z.string()).optional(),
+  since: z.number().optional(),
+  until: z.number().optional(),
+  minReward: z.number().optional(),
+  /** Trains on this agent's turns alone. */
+  agent: z.string().optional(),
+  /** For pairs from a run: whether a reply is judged by its own score or by its episode's. */
+  pairBy: z.enum(["local", "final"]).optional(),
+
+  /** Steps between validations; 0 for none, and the last weights are kept. */
+  validateEvery: z.int().min(0).default(0),
+  validationLimit: z.int().min(0).default(64),
+});
+
+export type TrainSettings = z.output<typeof SETTINGS>;
+
+/** Later layers win. Keys that are not settings are dropped. */
+export function settingsFrom(...layers: Partial<TrainSettings>[]): TrainSettings {
+  const given = layers.flatMap((layer) => Object.entries(layer).filter(([, value]) => value !== undefined));
+  const checked = SETTINGS.safeParse(Object.fromEntries(given));
+  if (!checked.success) throw new UsageError(`${issuesOf(checked.error)}.`);
+  return checked.data;
+}

@@ -1,0 +1,14 @@
+export const TRAINING_TABLES = `
+CREATE TABLE trainings (
+  seq INTEGER PRIMARY KEY,
+  id TEXT NOT NULL UNIQUE,
+  data TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE training_steps (
+  training TEXT NOT NULL REFERENCES trainings (id),
+  step INTEGER NOT NULL,
+  data TEXT NOT NULL,
+  PRIMARY KEY (training, step)
+) STRICT, WITHOUT ROWID;
+`;
