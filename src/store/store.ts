@@ -4,13 +4,14 @@ import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } f
 import { messageOf, UsageError } from "../trace/errors.ts";
 import { LEARNING_TABLES } from "./tables/learning.ts";
 import { RUN_TABLES } from "./tables/runs.ts";
+import { SEARCH_TABLES } from "./tables/search.ts";
 import { TRACE_TABLES } from "./tables/traces.ts";
 import { TRAINING_TABLES } from "./tables/trainings.ts";
 
 export const DEFAULT_HOME = ".turnloom";
 
 /** Entry `i` takes a store from schema version `i` to `i + 1`. */
-const MIGRATIONS: readonly string[] = [TRACE_TABLES + LEARNING_TABLES + RUN_TABLES + TRAINING_TABLES];
+const MIGRATIONS: readonly string[] = [TRACE_TABLES + SEARCH_TABLES + LEARNING_TABLES + RUN_TABLES + TRAINING_TABLES];
 
 /** Everything under one home folder. The modules beside this one hold the queries. */
 export interface Store {
