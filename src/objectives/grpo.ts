@@ -6,12 +6,16 @@ import { klToBase, MAX_LOG_RATIO } from "./token-losses.ts";
 /** Keeps a group whose rewards barely differ from getting advantages as large as any other's. */
 const DEVIATION_FLOOR = 1e-4;
 
-/** Each reward less the group's mean, in sample standard deviations. Undefined for a flat group: it has no signal. */
-export function groupAdvantages(rewards: readonly number[]): number[] | undefined {
+/**
+ * Each reward less the group's mean, and with `scale` in sample standard deviations.
+ * Undefined for a flat group, which has no signal.
+ */
+export function groupAdvantages(rewards: readonly number[], scale = true): number[] | undefined {
   if (rewards.every((reward) => reward === rewards[0])) return undefined;
   const mean = rewards.reduce((total, reward) => total + reward, 0) / rewards.length;
   const variance = rewards.reduce((total, reward) => total + (reward - mean) ** 2, 0) / (rewards.length - 1);
-  return rewards.map((reward) => (reward - mean) / (Math.sqrt(variance) + DEVIATION_FLOOR));
+  const unit = scale ? Math.sqrt(variance) + DEVIATION_FLOOR : 1;
+  return rewards.map((reward) => (reward - mean) / unit);
 }
 
 /** What counts equally in a batch: every sampled token, or every rollout whatever its length. */
