@@ -1,10 +1,11 @@
 // A trace that calls are being added to: its graph in memory, kept in step with the store.
 import { LRUCache } from "lru-cache";
+import { digestOfReply } from "../store/reply-texts.ts";
 import type { Store } from "../store/store.ts";
 import { loadHead, loadTrace, traceWriter, updateInfo } from "../store/traces.ts";
 import { newTrace } from "../trace/graph.ts";
 import { charactersIn } from "../trace/json.ts";
-import { itemIdsOf } from "../trace/message.ts";
+import { itemIdsOf, textOf } from "../trace/message.ts";
 import { type Placement, placeTurn, type Turn } from "../trace/place.ts";
 import type { Call, Fork, Trace, TraceInfo } from "../trace/trace.ts";
 
@@ -61,7 +62,8 @@ function writeEntry(store: Store, { trace, origin }: LiveTrace, { turn, call, co
   if (corrected) writer.replaceNode(correction.node, corrected);
   if (call) {
     if (turn) call.node = trace.nodes.length + nodes.length - 1;
-    writer.addCall(trace.calls.length, call, continuation);
+    const seen = trace.info.run === undefined ? (call.rewritten ?? turn?.completion?.message) : undefined;
+    writer.addCall(trace.calls.length, call, { continuation, said: seen && digestOfReply(textOf(seen)) });
     for (const id of turn?.completion ? itemIdsOf(turn.completion.message) : []) writer.addItem(id, call);
   }
   if (stop || (turn && call && trace.info.stopReason)) {

@@ -67,6 +67,8 @@ export function openFeedbackQueue({ store, model, learn }: FeedbackOptions): Fee
         id: `feedback-${newId()}`,
         trace: trace.info.id,
         call: call.id,
+        kind: "remark",
+        request: newId(),
         text,
         baseModel,
         adapter: call.version?.adapter ?? call.adapter ?? DEFAULT_ADAPTER,
@@ -93,13 +95,13 @@ function whyUntrainable(model: Model, { trace, call }: FoundCall, baseModel: str
 }
 
 async function apply(store: Store, model: TrainableModel, feedback: Feedback): Promise<void> {
-  const settle = (outcome: Outcome): boolean => settleFeedback(store, feedback, outcome);
+  const settle = (outcome: Outcome): boolean => settleFeedback(store, feedback, outcome, sample);
   let sample: FeedbackSample | undefined;
   let steps: StepMetrics[] = [];
   try {
     const settings = SdpoSettings.parse(feedback.training);
     const found = findCall(store, feedback.call);
-    const prompts = await promptsFor(model.renderer, found.trace, found.call, feedback.text);
+    const prompts = await promptsFor(model.renderer, found.trace, found.call, "text" in feedback ? feedback.text : "");
     const length = prompts.teacher.length + prompts.completion.length;
     if (length > model.sampler.contextLength) {
       throw new Error(
@@ -109,7 +111,7 @@ async function apply(store: Store, model: TrainableModel, feedback: Feedback): P
     const behaviour = await behaviourOf(store, model, found, prompts);
     await updateAdapter(store, model, {
       adapter: feedback.adapter,
-      origin: { feedback: [feedback.id] },
+      origin: { feedback: [feedback.id], update: "" },
       async train(draft, previous): Promise<void> {
         const consulted = await consultTeacher(model, previous, { prompts, behaviour }, settings);
         sample = consulted.sample;
@@ -118,11 +120,11 @@ async function apply(store: Store, model: TrainableModel, feedback: Feedback): P
         while (steps.length < count) steps.push(await sdpoStep(draft, consulted.hindsight, settings));
       },
       alongside({ number }): void {
-        const first = settle({ status: "trained", version: number, sample: sample!, steps });
+        const first = settle({ status: "trained", version: number, update: "" });
         if (!first) throw new Error("Another process has applied this feedback.");
       },
     });
   } catch (error) {
-    store.commitDurably(() => settle({ status: "failed", reason: messageOf(error), sample }));
+    store.commitDurably(() => settle({ status: "failed", reason: messageOf(error) }));
   }
 }

@@ -1,6 +1,6 @@
 // One update of an adapter, from the version in service to the next.
 import type { AdamSettings, Draft, LoraShape } from "../engines/learner.ts";
-import { findVersion, type Publication, publishVersion } from "../store/adapters.ts";
+import { findHead, type Publication, publishVersion } from "../store/adapters.ts";
 import type { Store } from "../store/store.ts";
 import type { Version } from "../trace/trace.ts";
 import { mean, queryOf, renderPrompt, type TrainableModel } from "./sequences.ts";
@@ -31,7 +31,7 @@ export interface Update extends Pick<Publication, "adapter" | "origin" | "alongs
 /** Resolves once the new version is in service. If it throws, the version in service is unchanged. */
 export async function updateAdapter(store: Store, model: TrainableModel, update: Update): Promise<Version> {
   for (;;) {
-    const previous = findVersion(store, update.adapter, model.name);
+    const previous = findHead(store, update.adapter, model.name);
     const draft = await model.learner.open(previous ?? FIRST_SHAPE);
     try {
       await update.train(draft, previous);
@@ -51,7 +51,7 @@ export async function updateAdapter(store: Store, model: TrainableModel, update:
   }
 }
 
-async function refuseCollapse(model: TrainableModel, candidate: Version): Promise<void> {
+export async function refuseCollapse(model: TrainableModel, candidate: Version): Promise<void> {
   const prompt = await renderPrompt(model, PROBE.question);
   const query = queryOf(prompt, await model.renderer.tokenizer.encode(PROBE.answer));
   const [[base], [trained]] = await Promise.all([

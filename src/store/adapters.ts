@@ -20,48 +20,120 @@ const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
 export interface Adapter {
   name: string;
   baseModel: string;
-  /** The number of the version that answers requests. */
+  /** The number of the version that answers requests. 0 is the base model. */
   serving: number;
+  /** The version that the next update builds on. It differs from `serving` only while that is pinned. */
+  head: number;
+  pinned: boolean;
+  /** Of its first version, where that was chosen. */
+  shape?: { rank: number; alpha: number; targets?: readonly string[] };
 }
 
 /** What made a version. */
-export type Origin = { feedback: string[] } | { lesson: string };
+export type Origin =
+  | { feedback: string[]; update: string }
+  /** `prompts` are some that it was taught on, for later updates to rehearse. */
+  | { lesson: string; prompts?: string[] }
+  | { training: string };
+
+/** One thing that the gate measured. */
+export interface GateCheck {
+  name: "finite" | "drift" | "entropy" | "repetition" | "eval";
+  passed: boolean;
+  /** Both are absent where the check is not a comparison of numbers. */
+  value?: number;
+  limit?: number;
+  /** What was found, as a sentence. */
+  detail: string;
+}
+
+export interface Verdict {
+  passed: boolean;
+  /** The details of the checks that failed. */
+  reason?: string;
+  checks: GateCheck[];
+}
 
 export interface Publication {
   adapter: string;
   baseModel: string;
-  /** The version that was serving when training began. If another has taken its place, nothing is published. */
+  /** The version that training began from. If it is no longer the head, a version that is to serve is not published. */
   replaces: Version | undefined;
   origin: Origin;
+  /** False only stores the version, as for a checkpoint. `useVersion` can put it in service later. */
+  serve?: boolean;
   /** Writes the PEFT folder. */
   save(folder: string): Promise<void>;
-  /** Further writes, which happen if and only if the version is published. */
-  alongside?(version: Version): void;
+  /** Judges the saved weights. A version that fails is kept, with its verdict, and is not served. */
+  gate?(candidate: Version): Promise<Verdict>;
+  /** Further writes, which happen if and only if the version is stored. */
+  alongside?(version: Version, verdict: Verdict | undefined): void;
+}
+
+const ADAPTERS = "SELECT *, coalesce(pinned, head) AS serving FROM adapters WHERE NOT deleted";
+
+interface AdapterRow {
+  name: string;
+  base_model: string;
+  serving: number;
+  head: number;
+  pinned: number | null;
+  shape: string | null;
+}
+
+function adapterOf({ name, base_model, serving, head, pinned, shape }: AdapterRow): Adapter {
+  const adapter = { name, baseModel: base_model, serving, head, pinned: pinned !== null };
+  return shape === null ? adapter : { ...adapter, shape: JSON.parse(shape) };
 }
 
 export function listAdapters(store: Store): Adapter[] {
-  const rows = store.sql("SELECT name, base_model, serving FROM adapters ORDER BY name").all();
-  return rows.map((row) => ({ name: row.name, baseModel: row.base_model, serving: row.serving }));
+  return store.sql(`${ADAPTERS} ORDER BY name`).all().map(adapterOf);
 }
 
-/** The serving version of `NAME`, or version 3 of `NAME@3`. Undefined if there is no such adapter or version. */
-export function findVersion(store: Store, reference: string, baseModel: string): Version | undefined {
-  const [, name = reference, number] = /^(.+)@(\d{1,9})$/.exec(reference) ?? [];
-  const row = store
-    .sql(
-      `SELECT name, base_model, number FROM adapters JOIN versions ON adapter = name
-       WHERE name = ? AND number = coalesce(?, serving)`,
-    )
-    .get(name, number === undefined ? null : Number(number));
-  if (!row) return undefined;
-  if (row.base_model !== baseModel) {
+/** How CLaaS's clients spell an adapter's id as a request's `model`. */
+export function dashed(id: string): string {
+  return id.replace(/[^\w.-]+/g, "-").replace(/^-+|-+$/g, "");
+}
+
+/** By its name or an alias. With `baseModel`, an adapter of another model is an error. */
+export function findAdapter(store: Store, name: string, baseModel?: string): Adapter | undefined {
+  const row: AdapterRow | undefined =
+    store.sql(`${ADAPTERS} AND name = ?`).get(name) ??
+    store
+      .sql(`${ADAPTERS} AND name = (SELECT adapter FROM aliases WHERE name = ? AND ? IN (name, spelling))`)
+      .get(dashed(name), name);
+  if (row && baseModel !== undefined && row.base_model !== baseModel) {
     throw new CallError(
       "invalid_request",
       `The adapter "${row.name}" was trained on ${row.base_model}, not on ${baseModel}. ` +
         "Use that model, or another adapter or home folder.",
     );
   }
-  return versionAt(store, row.name, row.number);
+  return row && adapterOf(row);
+}
+
+/** Splits `NAME` or `NAME@3`. */
+export function parseReference(reference: string): { name: string; number: number | undefined } {
+  const [, name = reference, number] = /^(.+)@(\d{1,9})$/.exec(reference) ?? [];
+  return { name, number: number === undefined ? undefined : Number(number) };
+}
+
+/** The serving version of `NAME`, or version 3 of `NAME@3`. Undefined if there is no such version, or it was pruned. */
+export function findVersion(store: Store, reference: string, baseModel: string): Version | undefined {
+  const { name, number } = parseReference(reference);
+  const adapter = findAdapter(store, name, baseModel);
+  return adapter && storedVersion(store, adapter.name, number ?? adapter.serving);
+}
+
+/** The version that the next update of an adapter builds on. */
+export function findHead(store: Store, name: string, baseModel: string): Version | undefined {
+  const adapter = findAdapter(store, name, baseModel);
+  return adapter && storedVersion(store, adapter.name, adapter.head);
+}
+
+function storedVersion(store: Store, adapter: string, number: number): Version | undefined {
+  const row = store.sql("SELECT 1 FROM versions WHERE adapter = ? AND number = ? AND NOT pruned").get(adapter, number);
+  return row && versionAt(store, adapter, number);
 }
 
 /** Why `name` cannot name an adapter, if it cannot. */
@@ -73,33 +145,49 @@ export function faultInAdapterName(name: string): string | undefined {
   );
 }
 
+/** An adapter with no version yet, which answers as the base model does. Run it inside `store.commitDurably`. */
+export function addAdapter(store: Store, name: string, baseModel: string, shape?: Adapter["shape"]): Adapter {
+  const fault = faultInAdapterName(name);
+  if (fault) throw new CallError("invalid_request", fault);
+  store
+    .sql(
+      `INSERT INTO adapters (name, base_model, shape) VALUES (?, ?, ?)
+       ON CONFLICT DO UPDATE SET base_model = excluded.base_model, shape = excluded.shape, deleted = 0 WHERE deleted`,
+    )
+    .run(name, baseModel, shape ? JSON.stringify(shape) : null);
+  return findAdapter(store, name, baseModel)!;
+}
+
 /**
- * Adds a version and puts it in service; once this resolves, it survives a power cut. Resolves to undefined if another
- * process has published to the adapter in the meantime, since serving these weights would undo its update.
+ * Adds a version and makes it the head; once this resolves, it survives a power cut. Resolves to undefined if the head
+ * has moved in the meantime, since serving these weights would undo another process's update or a rollback.
  */
 export async function publishVersion(store: Store, publication: Publication): Promise<Version | undefined> {
-  const { adapter, baseModel, replaces, origin } = publication;
-  const fault = faultInAdapterName(adapter);
+  const { baseModel, replaces, origin, serve = true } = publication;
+  const name = findAdapter(store, publication.adapter, baseModel)?.name ?? publication.adapter;
+  const fault = faultInAdapterName(name);
   if (fault) throw new CallError("invalid_request", fault);
   const staging = join(store.home, "adapters", `.new-${randomUUID()}`);
   mkdirSync(dirname(staging), { recursive: true });
   try {
     await publication.save(staging);
+    const verdict = await publication.gate?.({ adapter: name, number: 0, folder: staging });
     // The transaction's lock is what stops two processes from claiming one number.
     return store.commitDurably(() => {
-      const serving = findVersion(store, adapter, baseModel);
-      if (serving?.number !== replaces?.number) return undefined;
+      const parent = replaces?.number ?? 0;
+      if (serve && (findAdapter(store, name, baseModel)?.head ?? 0) !== parent) return undefined;
+      const adapter = addAdapter(store, name, baseModel).name;
       const { last } = store
         .sql("SELECT coalesce(max(number), 0) AS last FROM versions WHERE adapter = ?")
         .get(adapter);
-      const version = versionAt(store, serving?.adapter ?? adapter, last + 1);
+      const version = versionAt(store, adapter, last + 1);
       store
-        .sql("INSERT INTO adapters VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET serving = excluded.serving")
-        .run(version.adapter, baseModel, version.number);
-      store
-        .sql("INSERT INTO versions VALUES (?, ?, ?)")
-        .run(version.adapter, version.number, JSON.stringify({ createdAt: Date.now(), origin }));
-      publication.alongside?.(version);
+        .sql("INSERT INTO versions (adapter, number, data) VALUES (?, ?, ?)")
+        .run(adapter, version.number, JSON.stringify({ createdAt: Date.now(), parent, origin, verdict }));
+      if (serve && verdict?.passed !== false) {
+        store.sql("UPDATE adapters SET head = ? WHERE name = ?").run(version.number, adapter);
+      }
+      publication.alongside?.(version, verdict);
       moveDurably(staging, version.folder);
       removeAbandonedSaves(dirname(staging));
       return version;
@@ -109,7 +197,7 @@ export async function publishVersion(store: Store, publication: Publication): Pr
   }
 }
 
-function versionAt(store: Store, adapter: string, number: number): Version {
+export function versionAt(store: Store, adapter: string, number: number): Version {
   return { adapter, number, folder: join(store.home, "adapters", adapter, String(number)) };
 }
 

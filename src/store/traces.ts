@@ -35,7 +35,7 @@ export function updateInfo(store: Store, fallback: TraceInfo, change: (info: Tra
 export interface TraceWriter {
   addNode(position: number, node: TraceNode): void;
   replaceNode(position: number, node: TraceNode): void;
-  addCall(position: number, call: Call, continuation?: Uint8Array): void;
+  addCall(position: number, call: Call, digests?: { continuation?: Uint8Array; said?: Uint8Array }): void;
   /** Lets `findReplyId` resolve a provider's id for a part of a reply. */
   addItem(itemId: string, call: Call): void;
 }
@@ -49,10 +49,10 @@ export function traceWriter(store: Store, info: TraceInfo): TraceWriter {
   return {
     addNode: (position, node) => writeNode("INSERT INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", position, node),
     replaceNode: (position, node) => writeNode("REPLACE INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", position, node),
-    addCall(position, call, continuation) {
+    addCall(position, call, digests) {
       store
-        .sql("INSERT INTO calls VALUES (?, ?, ?, ?, ?)")
-        .run(seq, position, call.id, continuation ?? null, JSON.stringify(call));
+        .sql("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?)")
+        .run(seq, position, call.id, digests?.continuation ?? null, digests?.said ?? null, JSON.stringify(call));
     },
     addItem(itemId, call) {
       store.sql("REPLACE INTO reply_items VALUES (?, ?, ?)").run(itemId, seq, call.id);

@@ -37,7 +37,7 @@ test("another process sees the newest version at once, and older ones by number"
   expect(weightsOf(reader, "notes")).toBe("second");
   expect(weightsOf(reader, "notes@1")).toBe("first");
   expect(findVersion(reader, "notes@3", "base")).toBeUndefined();
-  expect(listAdapters(reader)).toEqual([{ name: "notes", baseModel: "base", serving: 2 }]);
+  expect(listAdapters(reader)).toEqual([{ name: "notes", baseModel: "base", serving: 2, head: 2, pinned: false }]);
 });
 
 test("of two updates that began from one version, only the first is published", async () => {

@@ -1,6 +1,8 @@
 // Turns a sentence into weights: read it, find prompts, let the model demonstrate it, practise, and measure.
 import { findVersion } from "../../store/adapters.ts";
 import type { Store } from "../../store/store.ts";
+import { saveTrial } from "../../store/trials.ts";
+import { newId } from "../../trace/ids.ts";
 import { anchorsOn, imitation } from "../exercises.ts";
 import type { TrainableModel } from "../sequences.ts";
 import { updateAdapter } from "../update.ts";
@@ -40,6 +42,7 @@ export interface TeachResult extends Measurement {
 
 export async function teach(store: Store, model: TrainableModel, options: TeachOptions): Promise<TeachResult> {
   const { sentence, adapter, steps, seed, expect, maxTokens, onStage, onStep = () => {} } = options;
+  const startedAt = Date.now();
   let before = findVersion(store, adapter, model.name);
 
   onStage?.("Reading the lesson");
@@ -66,7 +69,7 @@ export async function teach(store: Store, model: TrainableModel, options: TeachO
   });
 
   onStage?.(`Saved ${after.adapter}@${after.number}. Testing it on ${heldOut.length} held-out prompts`);
-  return {
+  const result = {
     adapter: after.adapter,
     version: after.number,
     topic: lesson.topic ?? null,
@@ -79,4 +82,14 @@ export async function teach(store: Store, model: TrainableModel, options: TeachO
     ...(await measure(model, { before, after }, { sentence, prompts, expect, maxTokens })),
     trainedPrompts: trained,
   };
+  const times = { startedAt, endedAt: Date.now() };
+  saveTrial(store, {
+    id: `trial-${newId()}`,
+    kind: "lesson",
+    title: sentence,
+    baseModel: model.name,
+    ...times,
+    result,
+  });
+  return result;
 }

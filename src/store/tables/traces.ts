@@ -27,11 +27,14 @@ CREATE TABLE calls (
   id TEXT NOT NULL,
   -- A digest of the caller and of the conversation up to this reply, by which an unnamed call finds its trace.
   continuation BLOB,
+  -- A digest of the reply's visible text, by which feedback that has no id finds it.
+  said BLOB,
   data TEXT NOT NULL,
   UNIQUE (trace, position)
 ) STRICT;
 CREATE INDEX calls_by_id ON calls (id);
 CREATE INDEX calls_by_continuation ON calls (continuation) WHERE continuation IS NOT NULL;
+CREATE INDEX calls_by_text ON calls (said) WHERE said IS NOT NULL;
 
 -- The ids that a provider gave to the parts of a relayed reply, which a later request may refer to.
 CREATE TABLE reply_items (

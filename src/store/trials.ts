@@ -1,0 +1,36 @@
+// What `teach` measured: of one lesson, or of the harness that teaches preferences by feedback.
+import type { Store } from "./store.ts";
+
+export interface Trial<Result = unknown> {
+  id: string;
+  /** The result is a `TeachResult`, or a `HarnessReport` that grows as the harness goes. */
+  kind: "lesson" | "harness";
+  /** The lesson's sentence, or the preferences' names. */
+  title: string;
+  baseModel: string;
+  startedAt: number;
+  /** Absent until it has finished. */
+  endedAt?: number;
+  result: Result;
+}
+
+/** Adds it, or replaces the one with its id. */
+export function saveTrial(store: Store, trial: Trial): void {
+  const upsert = store.sql(
+    "INSERT INTO trials (id, data) VALUES (?, ?) ON CONFLICT DO UPDATE SET data = excluded.data",
+  );
+  store.commitDurably(() => upsert.run(trial.id, JSON.stringify(trial)));
+}
+
+export function findTrial(store: Store, id: string): Trial | undefined {
+  const row = store.sql("SELECT data FROM trials WHERE id = ?").get(id);
+  return row && JSON.parse(row.data);
+}
+
+/** Newest first. */
+export function listTrials(store: Store, { limit, offset = 0 }: { limit: number; offset?: number }): Trial[] {
+  const rows: { data: string }[] = store
+    .sql("SELECT data FROM trials ORDER BY seq DESC LIMIT ? OFFSET ?")
+    .all(limit, offset);
+  return rows.map(({ data }) => JSON.parse(data));
+}
