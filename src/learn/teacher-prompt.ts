@@ -5,6 +5,8 @@ import { completionOf, joinTokens, pathTo, tokensOf } from "../trace/graph.ts";
 import type { Message } from "../trace/message.ts";
 import type { Call, Trace, TraceNode } from "../trace/trace.ts";
 
+const HEADING = "=== HINDSIGHT CONTEXT ===";
+
 export interface Prompts {
   student: Uint32Array;
   teacher: Uint32Array;
@@ -21,7 +23,37 @@ export function mentionsHindsight(text: string): boolean {
 
 export function hindsightBlock(feedback: string): string {
   const framing = "[A future user message follows. Answer the question above, and do as it says.]";
-  return `=== HINDSIGHT CONTEXT ===\n${framing}\n${feedback.trim()}`;
+  return `${HEADING}\n${framing}\n${feedback.trim()}`;
+}
+
+/** For an environment's rollout, where the reply may be one step of many and no user has spoken. */
+export function attemptBlock(hindsight: string): string {
+  const framing = "[Notes on another attempt at this task follow. Use them to take the right next step.]";
+  return `${HEADING}\n${framing}\n${hindsight.trim()}`;
+}
+
+/** A recorded reply in its context. */
+export interface Exchange extends Pick<Prompts, "student" | "completion"> {
+  /** The student's prompt with a block of hindsight just before the reply. */
+  teacherWith(block: string): Promise<Uint32Array>;
+}
+
+export function exchangeOf(renderer: Renderer, trace: Trace, call: Call & { node: number }): Exchange {
+  const history = pathTo(trace, call.node);
+  const reply = history.pop()!;
+  const completion = completionOf(reply);
+  const generationPrompt = reply.tokens.subarray(0, reply.tokens.length - completion.length);
+  const context = { tools: history[0]!.tools ?? [], variables: call.variables ?? {}, now: trace.info.startedAt };
+  return {
+    student: joinTokens([tokensOf(history), generationPrompt]),
+    completion,
+    async teacherWith(block): Promise<Uint32Array> {
+      const { tokens, nextTurn } = await withBlock(renderer, history, context, block);
+      // Gemma 4 and DeepSeek go straight on after a tool result. After the block, the reply needs a turn of its own.
+      const reopens = history.at(-1)!.message.role !== "user" && !opensTurn(renderer, generationPrompt, nextTurn);
+      return joinTokens(reopens ? [tokens, nextTurn, generationPrompt] : [tokens, generationPrompt]);
+    },
+  };
 }
 
 export async function promptsFor(
@@ -30,22 +62,11 @@ export async function promptsFor(
   call: Call & { node: number },
   feedback: string,
 ): Promise<Prompts> {
-  const history = pathTo(trace, call.node);
-  const reply = history.pop()!;
-  const completion = completionOf(reply);
-  const generationPrompt = reply.tokens.subarray(0, reply.tokens.length - completion.length);
-
-  const context = { tools: history[0]!.tools ?? [], variables: call.variables ?? {}, now: trace.info.startedAt };
-  async function hinted(text: string): Promise<Uint32Array> {
-    const { tokens, nextTurn } = await withBlock(renderer, history, context, hindsightBlock(text));
-    // Gemma 4 and DeepSeek go straight on after a tool result. After the block, the reply needs a turn of its own.
-    const reopens = history.at(-1)!.message.role !== "user" && !opensTurn(renderer, generationPrompt, nextTurn);
-    return joinTokens(reopens ? [tokens, nextTurn, generationPrompt] : [tokens, generationPrompt]);
-  }
+  const { student, completion, teacherWith } = exchangeOf(renderer, trace, call);
   return {
-    student: joinTokens([tokensOf(history), generationPrompt]),
-    teacher: await hinted(feedback),
-    blank: await hinted(""),
+    student,
+    teacher: await teacherWith(hindsightBlock(feedback)),
+    blank: await teacherWith(hindsightBlock("")),
     completion,
   };
 }
