@@ -16,6 +16,7 @@ function chosenByTools(plain: Renderer, withTools: Renderer): Renderer {
     variablesForEffort: (effort) => plain.variablesForEffort(effort),
     render: (conversation) => choose(conversation).render(conversation),
     bridge: (conversation, after) => choose(conversation).bridge(conversation, after),
+    completion: (conversation, index, prompt) => choose(conversation).completion(conversation, index, prompt),
     parser: (conversation, prompt, stopStrings) => choose(conversation).parser(conversation, prompt, stopStrings),
   };
 }

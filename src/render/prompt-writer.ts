@@ -81,9 +81,14 @@ export class PromptWriter {
     return lostSystem ? this.#write(conversation, { ...this.habits, firstSystem: false }, from) : prompt;
   }
 
-  #write(conversation: Conversation, habits: Habits, from: number): Prompt {
+  /** Without a generation prompt, as a template writes a conversation for training. */
+  writeEnded(conversation: Conversation): Prompt {
+    return this.#write(conversation, this.habits, 0, false);
+  }
+
+  #write(conversation: Conversation, habits: Habits, from: number, prompts = true): Prompt {
     const turns = turnsOf(conversation.messages, conversation.tools, habits);
-    const { text, spans } = this.#renderTurns(conversation, turns);
+    const { text, spans } = this.#renderTurns(conversation, turns, prompts);
     const isMarkup = markupTest(spans, turns);
     // The example in our own instructions is the one part of a system turn that may hold control tokens.
     const example = conversation.tools.length > 0 && !habits.listsTools ? exampleCall(habits.format) : undefined;
@@ -94,14 +99,14 @@ export class PromptWriter {
     return { text, controls, ends: messageEnds(turns, ends), omitted: firstOmitted(turns, spans, from) };
   }
 
-  #renderTurns(conversation: Conversation, turns: readonly Turn[]): SpannedText {
+  #renderTurns(conversation: Conversation, turns: readonly Turn[], prompts: boolean): SpannedText {
     const messages = turns.map(({ message }) => message);
-    if (this.habits.showsCallText || !messages.some(hasCallText)) return this.#render(conversation, messages);
+    if (this.habits.showsCallText || !messages.some(hasCallText)) return this.#render(conversation, messages, prompts);
     const silent = messages.map((message) => (hasCallText(message) ? { ...message, content: "" } : message));
-    return withCallTexts(this.#render(conversation, silent), messages, this.habits.format);
+    return withCallTexts(this.#render(conversation, silent, prompts), messages, this.habits.format);
   }
 
-  #render({ tools, variables, now }: Conversation, messages: readonly Message[]): SpannedText {
+  #render({ tools, variables, now }: Conversation, messages: readonly Message[], prompts: boolean): SpannedText {
     const { habits } = this;
     const listed = habits.listsTools && tools.length > 0;
     try {
@@ -110,7 +115,7 @@ export class PromptWriter {
         ...variables,
         messages: templateMessages(messages, habits),
         tools: listed ? tools.map((tool) => templateTool(tool, habits.fullTools)) : habits.noTools,
-        add_generation_prompt: true,
+        add_generation_prompt: prompts,
         continue_final_message: false,
         now,
       });

@@ -74,6 +74,11 @@ export interface Renderer {
    * its close if they lack one, the later messages, and a generation prompt. `ends` covers those later messages.
    */
   bridge(conversation: Conversation, after: { index: number; tokens: Uint32Array }): Promise<Bridge>;
+  /**
+   * The ids that a model would sample after `generationPrompt` to give the assistant message at `index`, its stop
+   * token included. They are rendered from text, so they stand in only for a reply that no token engine sampled.
+   */
+  completion(conversation: Conversation, index: number, generationPrompt: Uint32Array): Promise<Uint32Array>;
   /** `generationPrompt` is what followed the last end; it may have opened a think block or a tool call. */
   parser(conversation: Conversation, generationPrompt: Uint32Array, stopStrings: readonly string[]): CompletionParser;
 }

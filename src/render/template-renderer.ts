@@ -1,4 +1,5 @@
 import { CallError } from "../trace/errors.ts";
+import { joinTokens } from "../trace/graph.ts";
 import type { JsonObject } from "../trace/json.ts";
 import { continuationOf, forgetsHistory, resumeAt } from "./bridge.ts";
 import type { ModelFiles } from "./model-files.ts";
@@ -13,6 +14,7 @@ import {
   type Rendered,
   type Renderer,
 } from "./renderer.ts";
+import { writeReply } from "./reply-writer.ts";
 import type { Markup, Tokenizer } from "./tokenizer/tokenizer.ts";
 import { checkRenderable } from "./turns.ts";
 
@@ -90,6 +92,20 @@ export class TemplateRenderer implements Renderer {
     }
     const markup = this.#withOpening(continuation, conversation);
     return { kind: "bridged", ...(await this.tokenizer.encodeMarkup(markup, from)) };
+  }
+
+  async completion(conversation: Conversation, index: number, generationPrompt: Uint32Array): Promise<Uint32Array> {
+    const { tokenizer } = this;
+    const reply = conversation.messages[index]!;
+    checkRenderable(reply, index, this.#writer.habits);
+    const prompt = tokenizer.decode(generationPrompt);
+    const { lead, whole, stop } = writeReply(this.#writer, tokenizer.controls, conversation, reply, prompt);
+    const { tokens: before } = await tokenizer.encodeMarkup(lead);
+    const { tokens: joined } = await tokenizer.encodeMarkup(whole);
+    // A sampler cannot merge the reply's first characters into the prompt's last token.
+    const merged = before.some((token, at) => token !== joined[at]);
+    const own = merged ? (await tokenizer.encodeMarkup(whole, lead.text.length)).tokens : joined.slice(before.length);
+    return stop === undefined ? own : joinTokens([own, Uint32Array.of(stop)]);
   }
 
   parser(conversation: Conversation, generationPrompt: Uint32Array, stopStrings: readonly string[]): CompletionParser {

@@ -34,6 +34,8 @@ export interface PreferenceExample extends Context {
   prompt: Message[];
   chosen: Message[];
   rejected: Message[];
+  /** Pairs with the same question belong on the same side of a split. */
+  question?: string;
 }
 
 export interface TraceExample extends Placed {

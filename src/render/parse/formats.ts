@@ -124,9 +124,11 @@ export const FORMATS = {
 export interface ThoughtTags {
   open: string;
   close: string;
+  /** What follows a thought whose tags stand on lines of their own. */
+  gap: string;
 }
 
 export const THOUGHT_TAGS: ThoughtTags[] = [
-  { open: "<think>", close: "</think>" },
-  { open: "<|channel>thought", close: "<channel|>" },
+  { open: "<think>", close: "</think>", gap: "\n\n" },
+  { open: "<|channel>thought", close: "<channel|>", gap: "" },
 ];
