@@ -1,42 +1,19 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import {
-  type Loss,
-  meanCrossEntropy,
-  meanJsd,
-  meanKlToBase,
-  meanReverseKl,
-  scaled,
-} from "../../src/objectives/reply-losses.ts";
+import { meanCrossEntropy, meanJsd, meanKlToBase, meanReverseKl, scaled } from "../../src/objectives/reply-losses.ts";
 import { clippedRatio, klToBase, sampledReverseKl, topKJsd } from "../../src/objectives/token-losses.ts";
+import { expectFiniteDifferences, kl, logSoftmax, numbers, runs, sum } from "./support.ts";
 
 const VOCABULARY = 6;
 const K = 4;
 const POSITIONS = 3;
-const runs = { seed: 1, numRuns: 50 };
 
-const sum = (values: number[]) => values.reduce((a, b) => a + b, 0);
-const logSoftmax = (logits: number[]) => logits.map((logit) => logit - Math.log(sum(logits.map(Math.exp))));
-const kl = (p: number[], q: number[]) => sum(p.map((value, i) => value * Math.log(value / q[i]!)));
-
-const numbers = (length: number, min: number, max: number) =>
-  fc.array(fc.integer({ min: min * 100, max: max * 100 }), { minLength: length, maxLength: length }).map((all) => {
-    return all.map((value) => value / 100);
-  });
 const distribution = numbers(VOCABULARY, -3, 3).map(logSoftmax);
 const topRows = fc
   .array(distribution, { minLength: POSITIONS, maxLength: POSITIONS })
   .map((rows) => Float64Array.from(rows.flatMap((row) => row.slice(0, K))));
 const logprobs = numbers(POSITIONS, -8, 0).map((values) => Float64Array.from(values));
 const weights = numbers(POSITIONS, 0, 2);
-
-function expectFiniteDifferences(objective: (student: Float64Array) => Loss, student: Float64Array) {
-  const h = 1e-7;
-  for (const [i, slope] of objective(student).gradient.entries()) {
-    const moved = (by: number) => objective(student.with(i, student[i]! + by)).loss;
-    expect(Math.abs((moved(h) - moved(-h)) / (2 * h) - slope)).toBeLessThan(1e-5 * (1 + Math.abs(slope)));
-  }
-}
 
 describe("the gradient matches finite differences", () => {
   test.each([0, 0.1, 0.5, 0.9, 1])("for top-k JSD at α = %s", (alpha) => {
