@@ -51,19 +51,34 @@ export interface Draft {
   accumulate(queries: readonly Query[], lossGradient: (logprobs: Float32Array[]) => Float32Array[]): Promise<void>;
   /** Scores under these weights as they are now, on an engine that can do so without saving them. */
   score?(queries: readonly Query[], options?: { topK?: number }): Promise<Scores[]>;
-  /** Applies and clears the gradient. A gradient that is not finite is an error, and leaves the weights as they were. */
+  /**
+   * Applies and clears the gradient. A gradient that is not finite is an error, and leaves the weights as they were.
+   * `gradNorm` is NaN only where a server does not report it.
+   */
   step(settings: AdamSettings): Promise<{ gradNorm: number }>;
-  /** Writes a PEFT folder with the optimiser state. It appears whole or not at all, and survives a power cut. */
+  /**
+   * Writes a PEFT folder with the optimiser state, or a folder that points to a server's checkpoints. It appears whole
+   * or not at all, survives a power cut, and may be renamed.
+   */
   save(folder: string): Promise<void>;
   close(): Promise<void>;
 }
 
 /** Scores tokens and trains adapters. Objectives are written once against this. */
 export interface Learner {
-  /** The most targets or top ids that a position can have. */
+  /** The most targets or top ids that a position can have. At 0, a query has no `targets` and no `topK` is asked. */
   readonly maxTopK: number;
+  /** Set where every query's temperature must be 1. */
+  readonly fixedTemperature?: true;
+  /** Set where the engine chooses LoRA's alpha itself, whatever a shape says. */
+  readonly fixedAlpha?: true;
   /** Scores under a version, or under the base model. */
   score(queries: readonly Query[], options?: { version?: Version; topK?: number }): Promise<Scores[]>;
   /** Starts from a version and its optimiser state, or from fresh weights that change nothing yet. */
-  open(from: Version | LoraShape): Promise<Draft>;
+  open(from: Version | LoraShape, options?: { freshOptimiser?: boolean }): Promise<Draft>;
+  /**
+   * Frees what a saved folder holds outside itself, such as a server's checkpoints. Call it just before the folder is
+   * deleted, once nothing samples from it. It never throws: what it cannot free, it reports.
+   */
+  discard?(version: Pick<Version, "folder">): Promise<void>;
 }

@@ -58,6 +58,8 @@ export interface Sampler {
   readonly contextLength: number;
   readonly logprobKind: LogprobKind;
   readonly supports: ReadonlySet<OptionalSetting | "versions" | "routing" | "samplingMasks">;
+  /** Set where a request's `minP` must be 0. */
+  readonly lacksMinP?: true;
   /**
    * Yields tokens as they come and then exactly one end, or throws a `CallError`.
    * Aborting the signal or leaving the loop early frees the engine.

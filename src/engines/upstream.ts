@@ -25,7 +25,7 @@ export interface UpstreamRequest {
   path: string;
   /** POST where there is a body, and GET where there is none. */
   method?: "GET" | "POST" | "DELETE";
-  body?: JsonText | undefined;
+  body?: JsonText | Uint8Array | undefined;
   headers?: Record<string, string> | undefined;
   signal?: AbortSignal | undefined;
 }
@@ -33,6 +33,12 @@ export interface UpstreamRequest {
 export type ServerEvent = EventSourceMessage;
 
 type ResponseHeaders = Dispatcher.ResponseData["headers"];
+
+export interface UpstreamReply {
+  status: number;
+  headers: ResponseHeaders;
+  body: Buffer;
+}
 
 /** As long as the official SDKs wait: a reply that is not streamed sends nothing until it is finished. */
 const DEFAULT_TIMEOUT = 600_000;
@@ -107,8 +113,15 @@ export class UpstreamServer {
     return Date.now() >= this.#restsUntil;
   }
 
-  /** The body of a 2xx response. It uses undici's handler interface, which makes no stream. */
-  text(request: UpstreamRequest): Promise<string> {
+  /** The body of a 2xx response. */
+  async text(request: UpstreamRequest): Promise<string> {
+    const { status, headers, body } = await this.exchange(request);
+    if (status >= 300) throw this.#refusal(status, headers, body.toString());
+    return body.toString();
+  }
+
+  /** A 2xx response or a redirect. It uses undici's handler interface, which makes no stream. */
+  exchange(request: UpstreamRequest): Promise<UpstreamReply> {
     const { signal } = request;
     return new Promise((resolve, reject) => {
       const chunks: Buffer[] = [];
@@ -137,9 +150,9 @@ export class UpstreamServer {
         onResponseData: (_, chunk) => chunks.push(chunk),
         onResponseEnd: () => {
           signal?.removeEventListener("abort", abort);
-          const body = Buffer.concat(chunks).toString();
-          if (status < 300) resolve(body);
-          else reject(this.#refusal(status, headers, body));
+          const body = Buffer.concat(chunks);
+          if (status < 400) resolve({ status, headers, body });
+          else reject(this.#refusal(status, headers, body.toString()));
         },
         onResponseError: (_, error) => fail(error),
       });
@@ -192,6 +205,11 @@ export class UpstreamServer {
       (clean, secret) => clean.replaceAll(/^\w{1,7}$/.test(secret) ? RegExp(`\\b${secret}\\b`, "g") : secret, "[key]"),
       text,
     );
+  }
+
+  /** Adds a key that was issued later. */
+  hide(secret: string): void {
+    this.#secrets.push(secret);
   }
 
   close(): Promise<void> {
