@@ -55,7 +55,7 @@ function tie(stored: Map<string, Tensor>): void {
   if (shared) stored.set(EMBEDDING, shared).set(HEAD, shared);
 }
 
-function shardsIn(folder: string): string[] {
+export function shardsIn(folder: string): string[] {
   if (existsSync(join(folder, "model.safetensors"))) return ["model.safetensors"];
   const index = join(folder, "model.safetensors.index.json");
   if (!existsSync(index)) {

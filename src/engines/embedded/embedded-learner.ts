@@ -44,7 +44,8 @@ export function embeddedLearner(client: WorkerClient, architecture: Architecture
   return {
     maxTopK: architecture.vocabSize,
     score: (queries, options = {}) => score(queries, options),
-    open: async (from) => draftOf(await client.call("openDraft", from)),
+    open: async (from, options?: { freshOptimiser?: boolean }) =>
+      draftOf(await client.call("openDraft", { from, freshOptimiser: options?.freshOptimiser })),
   };
 }
 

@@ -1,6 +1,5 @@
 // The engine as the worker runs it. Its public methods are what the main thread can call.
-import type { Version } from "../../trace/trace.ts";
-import type { AdamSettings, LoraShape, Query, Scores } from "../learner.ts";
+import type { AdamSettings, Query, Scores } from "../learner.ts";
 import type { SampleEnd } from "../sampler.ts";
 import { readCheckpoint } from "./checkpoint.ts";
 import type { ExitGate } from "./exit-gate.ts";
@@ -65,10 +64,11 @@ export class Engine implements Operations {
     });
   }
 
-  openDraft(from: Version | LoraShape): number {
+  openDraft({ from, freshOptimiser }: Parameters<Operations["openDraft"]>[0]): number {
     const { architecture } = this.#model;
     const lora = "folder" in from ? readLora(from.folder, architecture) : freshLora(architecture, from);
-    const optimizer = new AdamW(lora.tensors, "folder" in from ? readOptimizerState(from.folder) : undefined);
+    const saved = "folder" in from && !freshOptimiser ? readOptimizerState(from.folder) : undefined;
+    const optimizer = new AdamW(lora.tensors, saved);
     this.#drafts.set(++this.#draftsOpened, { lora, optimizer });
     return this.#draftsOpened;
   }

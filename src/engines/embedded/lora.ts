@@ -32,6 +32,11 @@ export function peftName(layer: number, nameInLayer: string): string {
   return `base_model.model.model.layers.${layer}.${nameInLayer}`;
 }
 
+/** What B · A is multiplied by before it is added to a weight. */
+export function scaleOf({ rank, alpha, rankStabilised }: LoraSettings): number {
+  return alpha / (rankStabilised ? Math.sqrt(rank) : rank);
+}
+
 /** Asks `provide` for each half of each projection. It gives both halves, or neither to leave the projection alone. */
 export function assembleLora(
   architecture: Architecture,
@@ -39,7 +44,7 @@ export function assembleLora(
   provide: (place: { layer: number; projection: Projection; half: "A" | "B" }, dims: number[]) => Tensor | undefined,
 ): Lora {
   const { rank, alpha, rankStabilised } = settings;
-  const scale = { data: Float32Array.of(alpha / (rankStabilised ? Math.sqrt(rank) : rank)), dims: [] };
+  const scale = { data: Float32Array.of(scaleOf(settings)), dims: [] };
   const tensors = new Map<string, Tensor>();
   const layers = Array.from({ length: architecture.layers }, (_, layer): LoraLayer => {
     const feeds: Tensors = { [LORA_SCALE]: scale };

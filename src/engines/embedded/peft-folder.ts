@@ -8,12 +8,12 @@ import { type Architecture, moduleOf } from "./architecture.ts";
 import { PROJECTIONS } from "./architectures/family.ts";
 import { loraName } from "./graph/decoder.ts";
 import { parseAs, readJsonFile } from "./json-file.ts";
-import { assembleLora, type Lora, peftName } from "./lora.ts";
+import { assembleLora, type Lora, type LoraSettings, peftName } from "./lora.ts";
 import { encodeSafetensors, readSafetensors } from "./safetensors.ts";
 import type { Tensor } from "./tensor.ts";
 
-const CONFIG_FILE = "adapter_config.json";
-const WEIGHTS_FILE = "adapter_model.safetensors";
+export const CONFIG_FILE = "adapter_config.json";
+export const WEIGHTS_FILE = "adapter_model.safetensors";
 const OPTIMIZER_FILE = "optimizer.safetensors";
 
 /** Settings under which PEFT computes something other than plain LoRA. */
@@ -39,21 +39,26 @@ const configSchema = z.looseObject({
   use_rslora: z.boolean().default(false),
 });
 
-export function readLora(folder: string, architecture: Architecture): Lora {
+/** Refuses all but plain LoRA. */
+export function readLoraSettings(folder: string): LoraSettings {
   const path = join(folder, CONFIG_FILE);
   const json = parseAs(z.looseObject({}), readJsonFile(path), path);
   const feature = unsupportedFeature(json);
   if (feature) {
     throw new UsageError(
-      `The adapter in ${folder} uses ${feature}, and the embedded engine runs only plain LoRA. Merge it into its model with PEFT's merge_and_unload() and pass the result as --model.`,
+      `The adapter in ${folder} uses ${feature}, and Turnloom runs only plain LoRA. Merge it into its model with PEFT's merge_and_unload() and pass the result as --model.`,
     );
   }
   const config = parseAs(configSchema, json, path);
+  return { rank: config.r, alpha: config.lora_alpha, rankStabilised: config.use_rslora };
+}
+
+export function readLora(folder: string, architecture: Architecture): Lora {
+  const settings = readLoraSettings(folder);
   const stored = readSafetensors(join(folder, WEIGHTS_FILE));
   const misfit = (why: string): UsageError =>
     new UsageError(`The adapter in ${folder} does not fit this model: ${why}.`);
 
-  const settings = { rank: config.r, alpha: config.lora_alpha, rankStabilised: config.use_rslora };
   const lora = assembleLora(architecture, settings, ({ layer, projection, half }, dims) => {
     const name = peftName(layer, loraName(projection, half));
     const tensor = stored.get(name);

@@ -25,7 +25,7 @@ export interface Operations {
   ready(nothing: undefined): void;
   sample(request: Omit<SampleRequest, "signal"> & { seed: number }, context: CallContext): Promise<SampleEnd>;
   score(input: { queries: readonly Query[]; topK?: number; version?: Version; draft?: number }): Promise<Scores[]>;
-  openDraft(from: Version | LoraShape): number;
+  openDraft(input: { from: Version | LoraShape; freshOptimiser?: boolean }): number;
   forward(input: { draft: number; queries: readonly Query[] }): Promise<Float32Array[]>;
   /** Without gradients, the forward pass is only let go. */
   backward(input: { draft: number; gradients?: Float32Array[] }): Promise<void>;

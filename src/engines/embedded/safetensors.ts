@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { messageOf, UsageError } from "../../trace/errors.ts";
-import { sizeOf, type Tensor } from "./tensor.ts";
+import { bytesOf, sizeOf, type Tensor } from "./tensor.ts";
 
 interface Entry {
   dtype: string;
@@ -14,15 +14,26 @@ const CHUNK_VALUES = 1 << 18;
 
 /** Reads a file's tensors, or those that are wanted, widened to fp32. */
 export function readSafetensors(path: string, wanted: (name: string) => boolean = () => true): Map<string, Tensor> {
-  let file: number | undefined;
-  try {
-    file = openSync(path, "r");
+  return withFile(path, (file) => {
     const { entries, dataStart } = readHeader(file);
     const tensors = new Map<string, Tensor>();
     for (const [name, entry] of Object.entries(entries)) {
       if (wanted(name)) tensors.set(name, readTensor(file, dataStart, name, entry));
     }
     return tensors;
+  });
+}
+
+export function readShapes(path: string): Map<string, number[]> {
+  const { entries } = withFile(path, readHeader);
+  return new Map(Object.entries(entries).map(([name, { shape }]) => [name, shape]));
+}
+
+function withFile<Result>(path: string, read: (file: number) => Result): Result {
+  let file: number | undefined;
+  try {
+    file = openSync(path, "r");
+    return read(file);
   } catch (error) {
     throw new UsageError(`Cannot read ${path}: ${messageOf(error)}`, { cause: error });
   } finally {
@@ -87,18 +98,23 @@ function fp16Value(bits: number): number {
 
 /** The bytes of an fp32 file, in pieces that are views of the tensors. */
 export function encodeSafetensors(tensors: ReadonlyMap<string, Tensor>): Uint8Array[] {
+  const shapes = new Map([...tensors].map(([name, { dims }]) => [name, dims]));
+  return [encodeHeader(shapes, "F32"), ...[...tensors.values()].map(({ data }) => bytesOf(data))];
+}
+
+/** The start of a file. The tensors' bytes follow it, in the same order. */
+export function encodeHeader(shapes: ReadonlyMap<string, readonly number[]>, dtype: "F32" | "BF16"): Uint8Array {
   const header: Record<string, unknown> = { __metadata__: { format: "pt" } };
-  const pieces: Uint8Array[] = [];
   let offset = 0;
-  for (const [name, { data, dims }] of tensors) {
-    header[name] = { dtype: "F32", shape: dims, data_offsets: [offset, offset + data.byteLength] };
-    pieces.push(new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
-    offset += data.byteLength;
+  for (const [name, shape] of shapes) {
+    const end = offset + sizeOf(shape) * (dtype === "F32" ? 4 : 2);
+    header[name] = { dtype, shape, data_offsets: [offset, end] };
+    offset = end;
   }
   const json = JSON.stringify(header);
   const length = Math.ceil(Buffer.byteLength(json) / 8) * 8;
   const start = Buffer.alloc(LENGTH_BYTES + length, " ");
   start.writeBigUInt64LE(BigInt(length));
   start.write(json, LENGTH_BYTES);
-  return [start, ...pieces];
+  return start;
 }

@@ -15,6 +15,10 @@ export function sizeOf(dims: readonly number[]): number {
   return dims.reduce((product, length) => product * length, 1);
 }
 
+export function bytesOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Uint8Array {
+  return new Uint8Array(buffer, byteOffset, byteLength);
+}
+
 export type Allocate = (...dims: number[]) => Tensor;
 
 export function zeros(...dims: number[]): Tensor {
