@@ -22,20 +22,23 @@ function replyTest({ nodes }: Trace): (node: TraceNode) => boolean {
 export function* branchesOf(trace: Trace): Generator<Branch> {
   const isReply = replyTest(trace);
   const cutOff = new Set(trace.calls.filter((call) => call.finishReason === "length").map((call) => call.node));
-  const done = new Set<number>();
+  // A reply that a hook withheld or rewrote is not one to imitate.
+  const overruled = trace.calls.filter(({ flags, rewritten }) => rewritten || flags?.includes("reply_withheld"));
+  const done = new Set(overruled.map((call) => call.node));
   for (const leaf of leavesOf(trace)) {
     if (trace.nodes[leaf]!.extra?.abandoned) continue;
     const indices = indicesTo(trace, leaf);
     const all = indices.flatMap((node, index) =>
       isReply(trace.nodes[node]!) ? [{ index, trained: !done.has(node), cutOff: cutOff.has(node) }] : [],
     );
-    const last = all.at(-1);
-    if (!last?.trained) continue;
+    const last = all.findLast(({ trained }) => trained);
+    if (!last) continue;
     for (const node of indices) done.add(node);
     const path = indices.slice(0, last.index + 1).map((node) => trace.nodes[node]!);
     const { tools = [], variables = {} } = path[0]!;
     const messages = path.map((node) => node.message);
-    yield { path, conversation: { messages, tools, variables, now: trace.info.startedAt }, turns: all };
+    const turns = all.filter(({ index }) => index <= last.index);
+    yield { path, conversation: { messages, tools, variables, now: trace.info.startedAt }, turns };
   }
 }
 
