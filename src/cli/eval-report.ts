@@ -6,25 +6,25 @@ import { meanTimes, type Summary } from "../envs/summary.ts";
 import type { Tally } from "../envs/tally.ts";
 import type { PhaseTimes, Spend } from "../store/runs.ts";
 
-type Row = [label: string, text: string];
+export type Row = [label: string, text: string];
 
 const BAR_WIDTH = 24;
 
-function count(value: number): string {
+export function count(value: number): string {
   return value.toLocaleString("en-US");
 }
 
-function plural(value: number, noun: string): string {
+export function plural(value: number, noun: string): string {
   return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 }
 
-function duration(ms: number): string {
+export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (ms < 120_000) return `${(ms / 1000).toFixed(1)} s`;
   return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
 }
 
-function counts(byName: Record<string, number>): string {
+export function counts(byName: Record<string, number>): string {
   return Object.entries(byName)
     .map(([name, times]) => `${count(times)} ${name}`)
     .join(", ");
@@ -42,7 +42,7 @@ function oneLine(text: string): string {
     .slice(0, 400);
 }
 
-function table(rows: Row[]): string {
+export function table(rows: Row[]): string {
   const width = Math.max(...rows.map(([label]) => label.length));
   return rows.map(([label, text]) => `  ${label.padEnd(width)}  ${text}`).join("\n");
 }

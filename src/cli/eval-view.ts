@@ -4,7 +4,8 @@ import { describeProgress, progressLine } from "./eval-report.ts";
 import type { ReportFlags } from "./options.ts";
 
 export interface EvalView {
-  update(progress: Progress): void;
+  /** Undefined between evals. */
+  update(progress: Progress | undefined): void;
   stop(): void;
 }
 
@@ -35,7 +36,7 @@ export function evalView({ json }: ReportFlags): EvalView {
   const timer = setInterval(draw, redraw ? 250 : 10_000).unref();
   return {
     update(progress) {
-      const isFirst = !latest;
+      const isFirst = latest?.run !== progress?.run;
       latest = progress;
       if (!isFirst) return;
       startedAt = Date.now();

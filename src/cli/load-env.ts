@@ -7,6 +7,10 @@ const BUILT_IN = new Map<string, () => Promise<EnvSource>>([
   ["sql-pipeline", async () => (await import("../envs/sql/pipeline-env.ts")).sqlPipelineEnv],
 ]);
 
+export function isBuiltInEnv(name: string): boolean {
+  return BUILT_IN.has(name);
+}
+
 /** A built-in environment by name, or the default export of a file. */
 export async function loadEnv(reference: string): Promise<EnvSource> {
   const builtIn = BUILT_IN.get(reference);

@@ -10,6 +10,7 @@ import { initCommand } from "./commands/init.ts";
 import { runCommand } from "./commands/run.ts";
 import { serveCommand } from "./commands/serve.ts";
 import { teachCommand } from "./commands/teach.ts";
+import { trainCommand } from "./commands/train.ts";
 import { applyConfigFile } from "./config-file.ts";
 
 const { version, description } = createRequire(import.meta.url)("../../package.json");
@@ -30,6 +31,7 @@ for (const command of [
   runCommand(),
   teachCommand(),
   evalCommand(),
+  trainCommand(),
   compareCommand(),
   initCommand(),
   exportCommand(),

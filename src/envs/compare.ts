@@ -12,7 +12,7 @@ import type { Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
 import type { JsonObject } from "../trace/json.ts";
 import { differences as configDifferences } from "./run-config.ts";
-import { ClusteredMean, estimateDifference } from "./statistics.ts";
+import { ClusteredMean, type Estimate, estimateDifference } from "./statistics.ts";
 import { findRuns, taskValues } from "./summary.ts";
 import { contentHash } from "./tasks.ts";
 import { withExistingStore } from "./with-store.ts";
@@ -116,11 +116,7 @@ function compareRuns(
       known.size > 0 && !known.has(metric) ? `They have: ${[...known].join(", ")}` : JSON.stringify(unpaired);
     throw new UsageError(`No task has "${metric}" in both runs. ${cause}.`);
   }
-  const [least, most] = [Math.min(baseline.min, candidate.min), Math.max(baseline.max, candidate.max)];
-  // Scores that never varied give no scale, and the usual one is from 0 to 1.
-  const { mean: difference, interval: wide } = estimateDifference(differences, most - least || 1);
-  const bound = least >= 0 && most <= 1 ? 1 : Infinity;
-  const interval: Comparison["interval"] = wide && [Math.max(-bound, wide[0]), Math.min(bound, wide[1])];
+  const { mean: difference, interval } = pairedDifference(baseline, candidate, differences);
   return {
     verdict: verdictOf(interval, margin),
     metric,
@@ -138,11 +134,24 @@ function compareRuns(
   };
 }
 
+/** Of candidate minus baseline, within what the scores' range allows. */
+export function pairedDifference(
+  baseline: ClusteredMean,
+  candidate: ClusteredMean,
+  differences: ClusteredMean,
+): Estimate {
+  const [least, most] = [Math.min(baseline.min, candidate.min), Math.max(baseline.max, candidate.max)];
+  // Scores that never varied give no scale, and the usual one is from 0 to 1.
+  const { mean, interval } = estimateDifference(differences, most - least || 1);
+  const bound = least >= 0 && most <= 1 ? 1 : Infinity;
+  return { mean, interval: interval && [Math.max(-bound, interval[0]), Math.min(bound, interval[1])] };
+}
+
 function setUpOf(runs: Run[]): JsonObject {
   const { shard: _, ...config } = runs[0]!.config;
   return config;
 }
 
-function sameTask(first: RunTask, second: RunTask): boolean {
+export function sameTask(first: Pick<RunTask, "data">, second: Pick<RunTask, "data">): boolean {
   return first.data === second.data || contentHash(JSON.parse(first.data)) === contentHash(JSON.parse(second.data));
 }

@@ -2,13 +2,12 @@ import { z } from "zod";
 import { countTasks, deleteOrphanTraces, lockRun, type Run, saveRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
-import { newId } from "../trace/ids.ts";
 import { buildEnv, type EnvSource } from "./build-env.ts";
 import { issuesOf, overlay } from "./checks.ts";
-import { type Env, type Limits, SPLITS, type Split } from "./env.ts";
+import { type Limits, SPLITS, type Split } from "./env.ts";
 import { exportRun } from "./export-run.ts";
 import { clearRunScores } from "./marks.ts";
-import { configOf, runToRescore, runToResume } from "./run-config.ts";
+import { configOf, newRunId, runToRescore, runToResume } from "./run-config.ts";
 import { runEpisodes } from "./runner.ts";
 import { openSession, type Session, type SessionOptions } from "./session.ts";
 import { PRICES } from "./spend.ts";
@@ -71,6 +70,11 @@ const checkedOptions = z
   })
   .partial();
 
+export function checkRunOptions(options: object): void {
+  const checked = checkedOptions.safeParse(options);
+  if (!checked.success) throw new UsageError(`${issuesOf(checked.error)}.`);
+}
+
 /**
  * Rolls an environment out and scores it. Every episode is in the store as soon as it ends.
  *
@@ -78,8 +82,7 @@ const checkedOptions = z
  * const { accuracy, estimates } = await evaluate(env, { engine: "openai", model: "gpt-4.1-mini", rollouts: 4 });
  */
 export async function evaluate(source: EnvSource, options: EvaluateOptions = {}): Promise<Summary> {
-  const checked = checkedOptions.safeParse(options);
-  if (!checked.success) throw new UsageError(`${issuesOf(checked.error)}.`);
+  checkRunOptions(options);
   if (options.resume && options.rescore) throw new UsageError("A run is either resumed or rescored, not both at once.");
   const shard = parseShard(options.shard);
   if (options.export) assertReplaceable(options.export);
@@ -120,28 +123,19 @@ async function chooseRun(session: Session, selection: TaskSelection, options: Ev
   if (rollouts === 1 && Object.keys(env.groupRewards ?? {}).length > 0) {
     throw new UsageError(`"${env.name}" scores a task's rollouts against each other. Give --rollouts 2 or more.`);
   }
-  const config = configOf(session, selection, { rollouts, set });
+  const config = configOf(session, selection, { ...options, rollouts });
   const resumed = resume && runToResume(store, resume, config);
   if (resumed) return resumed;
 
-  const id = newRunId(env);
+  const id = newRunId(env.name);
   const skipped = await planTasks(store, id, env, selection, options.signal);
   const run = { id, env: env.name, startedAt: Date.now(), rollouts, config, skipped };
   await store.commit(() => saveRun(store, run));
   return run;
 }
 
-function newRunId({ name }: Env): string {
-  const stem =
-    name
-      .toLowerCase()
-      .match(/[a-z0-9]+/g)
-      ?.join("-")
-      .slice(0, 40) ?? "run";
-  return `${stem}-${newId().slice(0, 8)}`;
-}
-
-async function finishRun(session: Session, run: Run, options: EvaluateOptions): Promise<void> {
+/** Plays and scores what a stored run still lacks. */
+export async function finishRun(session: Session, run: Run, options: EvaluateOptions): Promise<void> {
   const { store } = session;
   const { concurrency = 16, retries, rescore, signal, onProgress } = options;
   const unlock = lockRun(store, run.id);

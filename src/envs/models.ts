@@ -34,7 +34,12 @@ export function runModels(store: Store, run: RunModel): Models {
 
   function modelFor(own: ModelChoice): Model | Promise<Model> {
     const { model, engine, urls, apiKey, variables, template, bridge, routing, samplingMasks } = inherit(own);
-    if (typeof model === "object") return model;
+    if (typeof model === "object") {
+      if (model.kind === "relay") return model;
+      // An open model has one template, so an agent with another needs the model opened again.
+      if (own.template !== undefined) return modelFor({ variables, bridge, ...own, model: model.name });
+      return { ...model, variables: own.variables ?? model.variables, bridge: own.bridge ?? model.bridge };
+    }
     const choice = { model, engine, urls, apiKey, variables, template, bridge, routing, samplingMasks };
     const key = JSON.stringify(choice);
     if (!opened.has(key)) opened.set(key, openModel({ ...choice, onDownload: run.onDownload }));

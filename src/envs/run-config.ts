@@ -1,7 +1,9 @@
 // What makes one run the same as another, and so which run may be resumed.
+import type { ModelChoice } from "../gateway/model-choice.ts";
 import { findRun, listRuns, type Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
+import { newId } from "../trace/ids.ts";
 import type { JsonObject } from "../trace/json.ts";
 import type { Session } from "./session.ts";
 import { contentHash, type TaskSelection } from "./tasks.ts";
@@ -9,10 +11,47 @@ import { contentHash, type TaskSelection } from "./tasks.ts";
 const OPTION = "set.";
 const MAY_BE_SECRET = /key|token|secret|password|credential|auth|url/i;
 
+/** A name in lower-case letters, digits and dashes. */
+export function stemOf(name: string): string {
+  return (
+    name
+      .toLowerCase()
+      .match(/[a-z0-9]+/g)
+      ?.join("-")
+      .slice(0, 40)
+      .replace(/-$/, "") ?? "run"
+  );
+}
+
+export function newRunId(name: string): string {
+  return `${stemOf(name)}-${newId().slice(0, 8)}`;
+}
+
+export interface RunSetUp extends Pick<ModelChoice, "engine" | "template" | "bridge"> {
+  set?: Record<string, unknown>;
+}
+
+/** Defaults are left out. */
+export function setUpConfig({ engine, template, bridge, set }: RunSetUp): Record<string, unknown> {
+  return {
+    engine: engine === "embedded" ? undefined : engine,
+    template: template === undefined ? undefined : contentHash(template),
+    bridge: bridge === false ? false : undefined,
+    ...optionsOf(set),
+  };
+}
+
+/** The options that a run gave its environment, but for those that were stored only as a hash. */
+export function optionsOfRun({ config }: Run): JsonObject {
+  const given = Object.entries(config).filter(([key]) => key.startsWith(OPTION));
+  const named = given.map(([key, value]) => [key.slice(OPTION.length), value] as const);
+  return Object.fromEntries(named.filter(([name]) => !MAY_BE_SECRET.test(name)));
+}
+
 export function configOf(
   { env, roles }: Session,
-  { split, limit, shard }: TaskSelection,
-  { rollouts, set }: { rollouts: number; set?: Record<string, unknown> },
+  { split, limit, shard }: Partial<TaskSelection>,
+  { rollouts, ...setUp }: RunSetUp & { rollouts: number },
 ): JsonObject {
   const config: Record<string, unknown> = {
     env: env.name,
@@ -21,7 +60,7 @@ export function configOf(
     limit,
     shard: shard && `${shard.index}/${shard.count}`,
     limits: env.limits,
-    ...optionsOf(set),
+    ...setUpConfig(setUp),
   };
   for (const [name, { weights, settings }] of roles) {
     const { model, version } = weights ?? {};

@@ -1,7 +1,15 @@
 // Works through a run's tasks × rollouts, doing only what the store lacks. A new run, a resumed one and a rescored one
 // differ only in what is there already.
 import { setTimeout as sleep } from "node:timers/promises";
-import { attemptsAt, type EpisodeRecord, lastAttempts, listTasks, type Run, saveEpisode } from "../store/runs.ts";
+import {
+  attemptsAt,
+  type EpisodeRecord,
+  lastAttempts,
+  listTasks,
+  type Run,
+  type RunTask,
+  saveEpisode,
+} from "../store/runs.ts";
 import { saveInfo } from "../store/traces.ts";
 import { LiveEpisode } from "./live-episode.ts";
 import { loadPlayed } from "./outcome.ts";
@@ -18,6 +26,8 @@ export interface RunnerOptions {
   /** False to score what is stored, and leave the rest. */
   rollsOut: boolean;
   signal: AbortSignal | undefined;
+  /** All of the run's by default. */
+  tasks?: Iterable<RunTask>;
   /** `earlier` is an episode that was found in the store and needs nothing more. */
   onEpisode(episode: EpisodeRecord, news: "finished" | "retried" | "earlier"): void;
 }
@@ -111,7 +121,7 @@ export async function runEpisodes(session: Session, run: Run, options: RunnerOpt
   }
 
   function* allJobs(): Generator<() => Promise<void>> {
-    for (const task of listTasks(store, run.id)) yield* jobsOf({ session, run: run.id, task });
+    for (const task of options.tasks ?? listTasks(store, run.id)) yield* jobsOf({ session, run: run.id, task });
   }
 
   const jobs = allJobs();

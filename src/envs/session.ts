@@ -3,6 +3,7 @@ import { createGateway, type Gateway } from "../gateway/gateway.ts";
 import type { Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
 import type { Settings } from "../trace/exchange.ts";
+import type { Version } from "../trace/trace.ts";
 import { overlay } from "./checks.ts";
 import type { AgentOptions, Env } from "./env.ts";
 import type { ToolHost } from "./mcp.ts";
@@ -15,6 +16,8 @@ export interface Role {
   weights: Weights | undefined;
   settings: Settings;
   trained: boolean;
+  /** True if it is trained and names no model or adapter of its own, so that the run's weights are its weights. */
+  policy: boolean;
 }
 
 export interface SessionOptions extends RunModel {
@@ -60,8 +63,9 @@ export async function openSession(
   async function roleOf(name: string, agent: AgentOptions): Promise<Role> {
     const { trained = name !== "user" } = agent;
     const settings = trained ? overlay(env.settings, agent.settings, options.settings) : overlay(agent.settings);
-    if (!rollsOut || (gold && trained)) return { weights: undefined, settings, trained };
-    return { weights: await models.weightsFor(agent, trained ? options.adapter : undefined), settings, trained };
+    const role = { settings, trained, policy: trained && !agent.model && !agent.engine && !agent.adapter };
+    if (!rollsOut || (gold && trained)) return { ...role, weights: undefined };
+    return { ...role, weights: await models.weightsFor(agent, trained ? options.adapter : undefined) };
   }
 
   try {
@@ -100,4 +104,13 @@ export async function openSession(
     await close();
     throw error;
   }
+}
+
+/** The same session with other weights for its policy. Closing either closes both. */
+export function withVersion(session: Session, version: Version | undefined): Session {
+  const roles = [...session.roles].map(([name, role]): [string, Role] => [
+    name,
+    role.policy && role.weights ? { ...role, weights: { ...role.weights, version } } : role,
+  ]);
+  return { ...session, roles: new Map(roles) };
 }

@@ -19,6 +19,7 @@ export interface TaskSelection {
 const DEFAULT_SHARES = { validation: 0.1, test: 0.2 };
 /** Stops an endless generator from filling the disk. */
 const MOST_TASKS_WITHOUT_LIMIT = 1_000_000;
+const PLENTY_HELD_OUT = 20_000;
 
 /** A number from 0 up to 1 that depends on nothing but `key`. */
 export function draw(key: string): number {
@@ -56,6 +57,12 @@ function splitOf({ split = DEFAULT_SHARES }: Env, task: unknown, cluster: string
   return drawn < split.test ? "test" : drawn < split.test + split.validation ? "validation" : "train";
 }
 
+/** The split that an environment gives a stored task, by its own clusters and not by those of the task's run. */
+export function splitOfTask(env: Env, { data }: NamedTask): Split {
+  const task: unknown = JSON.parse(data);
+  return splitOf(env, task, named(env, task).cluster);
+}
+
 export async function* readTasks(env: Env, request: TaskRequest): AsyncGenerator<NamedTask> {
   let number = 1;
   try {
@@ -90,16 +97,14 @@ export async function planTasks(
     for (const task of batch.splice(0)) {
       if (addTask(store, run, task, 1 + Math.floor(draw(`shard ${task.id}`) * (shard?.count ?? 1)))) kept++;
       else if (findTask(store, run, task.id)!.data === task.data) skip("duplicate");
-      else throw new UsageError(`Two different tasks of "${env.name}" have the id "${task.id}".`);
+      else throw sharedId(env, task);
     }
   }
 
   try {
     let read = 0;
     for await (const task of readTasks(env, { split, skip })) {
-      if (++read - (limit ?? 0) > MOST_TASKS_WITHOUT_LIMIT) {
-        throw new UsageError(`"${env.name}" has more than a million tasks. Say how many to take with --limit.`);
-      }
+      if (++read - (limit ?? 0) > MOST_TASKS_WITHOUT_LIMIT) throw endless(env);
       if (batch.push(task) === 1000 || kept + batch.length === limit) await store.commit(writeBatch);
       signal?.throwIfAborted();
       if (kept === limit) break;
@@ -115,4 +120,40 @@ export async function planTasks(
     await store.commit(() => deleteTasks(store, run));
     throw error;
   }
+}
+
+/**
+ * Every split in memory, from one pass. With a `limit`, it keeps that many training tasks, and stops reading an
+ * endless stream once it has plenty of the others too.
+ */
+export async function tasksBySplit(
+  env: Env,
+  limit: number | undefined,
+  skip: TaskRequest["skip"],
+): Promise<Record<Split, NamedTask[]>> {
+  const splits: Record<Split, NamedTask[]> = { train: [], validation: [], test: [] };
+  const seen = new Map<string, string>();
+  let read = 0;
+  for await (const task of readTasks(env, { split: undefined, skip })) {
+    if (++read - (limit ?? 0) > MOST_TASKS_WITHOUT_LIMIT) {
+      if (limit === undefined) throw endless(env);
+      break;
+    }
+    const split = splitOfTask(env, task);
+    if (split === "train" && splits.train.length === limit) continue;
+    if (seen.get(task.id) === task.data) skip("duplicate");
+    else if (seen.has(task.id)) throw sharedId(env, task);
+    else splits[split].push(task);
+    seen.set(task.id, task.data);
+    if (splits.train.length === limit && splits.validation.length + splits.test.length >= PLENTY_HELD_OUT) break;
+  }
+  return splits;
+}
+
+function sharedId({ name }: Env, { id }: NamedTask): UsageError {
+  return new UsageError(`Two different tasks of "${name}" have the id "${id}".`);
+}
+
+function endless({ name }: Env): UsageError {
+  return new UsageError(`"${name}" has more than a million tasks. Say how many to take with --limit.`);
 }

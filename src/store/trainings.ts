@@ -22,6 +22,8 @@ export interface Training {
   error?: string;
   /** Absent where only the clock ends it. */
   plannedSteps?: number;
+  /** How many conversations, pairs or tasks make an epoch. */
+  items: number;
   /** The step that a resumed training goes on from. */
   checkpoint: number;
   /** Input that was left out before the first step, by reason. Each step has its own counts. */
@@ -32,11 +34,12 @@ export interface Training {
   /** The step whose weights were kept, and their `NAME@VERSION`. */
   chosen?: { step: number; version: string };
   test?: PairedTest;
+  /** What the user should know, such as why there was no test. */
+  notes: string[];
   seconds: { training: number; evaluation: number };
 }
 
 export interface Validation {
-  /** 0 is the starting weights. */
   step: number;
   value: number;
   /** The eval, where an environment gave the tasks. */
@@ -44,7 +47,13 @@ export interface Validation {
 }
 
 /** The starting and the chosen weights on the same held-out tasks. */
-export interface PairedTest {
+export interface PairedTest extends Paired {
+  runs?: { before: string; after: string };
+  /** Further measures, such as `loss`. */
+  extras?: Record<string, Paired>;
+}
+
+export interface Paired {
   before: number;
   after: number;
   difference: number;
@@ -52,7 +61,6 @@ export interface PairedTest {
   interval: [number, number] | null;
   tasks: number;
   clusters: number;
-  runs?: { before: string; after: string };
 }
 
 export interface TrainingStep {

@@ -1,11 +1,10 @@
-import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { EvaluateOptions } from "../../envs/evaluate.ts";
 import type { Prices } from "../../envs/spend.ts";
 import type { Summary } from "../../envs/summary.ts";
 import { UsageError } from "../../trace/errors.ts";
+import { type EnvFlags, envOptionsOf, exitSoon, interruption, withEnvFlags } from "../env-flags.ts";
 import {
-  assignment,
   command,
   type HomeFlags,
   type LimitFlags,
@@ -32,8 +31,8 @@ interface EvalFlags
     ModelFlags,
     SamplingFlags,
     LimitFlags,
-    Pick<EvaluateOptions, RunFlags | "set" | "prices" | "resume" | "rescore" | "export"> {
-  data?: string;
+    EnvFlags,
+    Pick<EvaluateOptions, RunFlags | "prices" | "resume" | "rescore" | "export"> {
   seed?: number;
   show?: string;
 }
@@ -45,33 +44,19 @@ export function evalCommand(): Command {
     "turnloom eval ./my-env.ts --rollouts 4",
     "turnloom eval sql --policy gold --limit 50",
   )
-    .option("--data <path>", "the environment's data")
-    .option("--set <name=value>", "an option of the environment; repeatable", envOption)
     .addOption(new Option("--policy <name>", "gold plays the ideal turns, with no model").choices(["model", "gold"]))
     .addOption(new Option("--split <name>", "which tasks to take").choices(["train", "validation", "test", "all"]))
     .option("--limit <n>", "take only the first tasks", wholeNumber(1))
     .option("--shard <i/n>", "take one of n disjoint parts of the tasks, from 1/n to n/n")
     .option("--rollouts <n>", "episodes for each task (default: 1)", wholeNumber(1))
     .option("--concurrency <n>", "episodes at once (default: 16)", wholeNumber(1))
-    .option("--timeout <seconds>", "for each episode (default: 600)", numberBetween(0, Infinity))
-    .option(
-      "--retries <n>",
-      "further tries after any failure (default: 2 after a failed call or scorer)",
-      wholeNumber(0),
-    )
     .option("--seed <n>", "seeds each call that is made in process", wholeNumber(0))
     .option("--prices <in,cached,out>", "dollars for a million tokens of each kind, such as 2,0.5,8", prices)
     .option("--resume [run]", "finish a run, by default the latest with these flags")
     .option("--rescore [run]", "score a run again with no new rollouts, by default the latest")
     .option("--export <file>", "write a JSON line for each task afterwards")
     .option("--show <runs>", "only print the summary of a stored run, or of shards joined by commas");
-  return withJson(withLimitFlags(withSamplingFlags(withModelFlags(evaluation)))).action(runEval);
-}
-
-/** The value stays text, since only the environment knows whether `1.10` is a number. */
-function envOption(text: string, earlier: Record<string, string> = {}): Record<string, string> {
-  const [[name, value]] = Object.entries(assignment(text)) as [[string, unknown]];
-  return { ...earlier, [name]: typeof value === "string" ? value : text.slice(name.length + 1) };
+  return withJson(withLimitFlags(withSamplingFlags(withModelFlags(withEnvFlags(evaluation))))).action(runEval);
 }
 
 function prices(text: string): Prices {
@@ -92,8 +77,7 @@ async function runEval(reference: string | undefined, flags: EvalFlags): Promise
     console.error(`To try the failed and unfinished episodes, run this again with --resume ${summary.run}`);
     process.exitCode = 1;
   }
-  // An agent that ran past its deadline may never let go of the event loop.
-  setTimeout(() => process.stdout.write("", () => process.exit()), 1000).unref();
+  exitSoon();
 }
 
 async function evaluateInView(reference: string, flags: EvalFlags): Promise<Summary> {
@@ -103,20 +87,17 @@ async function evaluateInView(reference: string, flags: EvalFlags): Promise<Summ
     import("../eval-view.ts"),
   ]);
   const view = evalView(flags);
-  const interrupted = new AbortController();
-  let started = false;
+  const { signal, arm } = interruption();
   try {
     return await evaluate(await loadEnv(reference), {
       ...flags,
       ...modelChoice(flags),
-      set: flags.data === undefined ? flags.set : { ...flags.set, data: resolve(flags.data) },
+      set: envOptionsOf(flags),
       settings: { ...overridesOf(flags), seed: flags.seed },
       limits: limitsOf(flags),
-      signal: interrupted.signal,
+      signal,
       onProgress(progress) {
-        // Until now there was no agent to wind up, so a signal could simply end the process. A second one still does.
-        if (!started) for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => interrupted.abort());
-        started = true;
+        arm();
         view.update(progress);
       },
     });

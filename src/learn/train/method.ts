@@ -1,5 +1,6 @@
 // What a training method supplies. The loop owns the rest: order, schedule, micro-batches, checkpoints, the choice of
 // a version, and the paired test.
+import type { Redact } from "../../datasets/training-data/redaction.ts";
 import type { Draft, Query } from "../../engines/learner.ts";
 import type { Env, Split } from "../../envs/env.ts";
 import type { Played } from "../../envs/play.ts";
@@ -43,6 +44,8 @@ export interface PlanContext {
    */
   splitOf(key: string): Split;
   skip: Skip;
+  /** Replaces private text in recorded conversations. */
+  redact?: Redact;
 }
 
 export interface Plan<Item = unknown, Batch = unknown> {
@@ -58,9 +61,11 @@ export interface Plan<Item = unknown, Batch = unknown> {
   terms(batch: Batch, context: StepContext): Promise<Term[]> | Term[];
   /** For validation and the test, where no environment gives them. */
   heldOut?: HeldOut;
+  /** For the user, at the start and in the result. */
+  notes?: string[];
 }
 
-/** A task's scored rollouts. Those that failed are left out, and counted already. */
+/** A task's scored rollouts. Those that failed are left out, and counted. Each has only the traces of the policy. */
 export interface Group {
   task: Task;
   episodes: Played[];
@@ -112,4 +117,6 @@ export interface ItemScore {
   /** Items that stand or fall together, such as the turns of one conversation. */
   cluster: string;
   value: number;
+  /** Further measures to report. Which of them an item has must not depend on the weights. */
+  extras?: Record<string, number>;
 }

@@ -14,7 +14,7 @@ const SETTINGS = z.object({
   /** Conversations, pairs or tasks in a step. */
   batchSize: count.default(8),
   /** The most tokens in one pass through the model, counting a shared prefix once. A longer term runs alone. */
-  microBatchTokens: count.default(4096),
+  microBatchTokens: count.default(2048),
   /** A longer sequence is left out and counted. By default the model's context length. */
   maxLength: count.optional(),
 
@@ -40,9 +40,11 @@ const SETTINGS = z.object({
   clip: z.number().positive().default(0.2),
   /** GRPO: whether advantages are divided by their group's standard deviation. */
   scaleRewards: z.boolean().default(true),
+  /** GRPO: what counts equally in a step. */
+  average: z.enum(["token", "rollout"]).default("token"),
 
   /** Which recorded conversations count. */
-  tag: z.array(z.string()).optional(),
+  tag: z.string().optional(),
   since: z.number().optional(),
   until: z.number().optional(),
   minReward: z.number().optional(),
@@ -51,9 +53,13 @@ const SETTINGS = z.object({
   /** For pairs from a run: whether a reply is judged by its own score or by its episode's. */
   pairBy: z.enum(["local", "final"]).optional(),
 
-  /** Steps between validations; 0 for none, and the last weights are kept. */
-  validateEvery: z.int().min(0).default(0),
+  /** Steps between validations; four in all by default. With 0 here or as the limit, the last weights are kept. */
+  validateEvery: z.int().min(0).optional(),
   validationLimit: z.int().min(0).default(64),
+  /** 0 skips the test. */
+  testLimit: z.int().min(0).default(500),
+  /** What an environment's held-out tasks are judged by. Its accuracy by default, or its reward if it defines none. */
+  metric: z.string().optional(),
 });
 
 export type TrainSettings = z.output<typeof SETTINGS>;
