@@ -27,6 +27,8 @@ export interface FakeOptions {
   incremental?: boolean;
   /** SGLang's --enable-deterministic-inference. */
   deterministic?: boolean;
+  /** Turns on the routes that load adapters. It holds their paths, by name. */
+  adapters?: Map<string, string>;
   /** Changes a reply's chunks before they are sent. */
   tamper?(chunks: Wire[]): Wire[];
   /** Answers a sampling request in place of the fake. `chunks` is what it would have sent. */
@@ -156,8 +158,27 @@ function otherRoutes(options: FakeOptions, body: Wire): Wire {
       "/props": { model_alias: "served", default_generation_settings: { n_ctx: contextLength } },
       "/detokenize": { content: spelled },
       "/slots": [],
+      "/lora-adapters": [],
     },
   }[engine];
+}
+
+/** The status and body for a request that loads, unloads or names an adapter, unless it is to be sampled. */
+function adapterReply({ engine, adapters }: FakeOptions, path: string, body: Wire): [number, Wire] | undefined {
+  const refusal = (status: number, message: string): [number, Wire] => [status, { error: { message } }];
+  const name = body?.lora_name ?? body?.lora_path ?? body?.model ?? "served";
+  if (!adapters || name === "served") return undefined;
+  if (path.endsWith("/load_lora_adapter")) {
+    if (adapters.has(name)) return refusal(400, `The lora adapter '${name}' has already been loaded.`);
+    adapters.set(name, body.lora_path);
+    return [200, {}];
+  }
+  if (!adapters.has(name)) {
+    return refusal(404, engine === "vllm" ? `The model \`${name}\` does not exist.` : `${name} has never been loaded`);
+  }
+  if (!path.endsWith("/unload_lora_adapter")) return undefined;
+  adapters.delete(name);
+  return [200, {}];
 }
 
 export function writeEvents(response: ServerResponse, chunks: Wire[]) {
@@ -173,6 +194,8 @@ export async function startFakeTokenServer(options: FakeOptions) {
   const server = createServer(async (request, response) => {
     const source = await text(request);
     const body = source && JSON.parse(source);
+    const [status, answer] = adapterReply(options, request.url!, body) ?? [];
+    if (status) return response.writeHead(status).end(JSON.stringify(answer));
     if (request.url !== path) {
       const reply = otherRoutes(options, body)[request.url!];
       return response.writeHead(reply ? 200 : 404).end(JSON.stringify(reply ?? { detail: "Not Found" }));

@@ -13,6 +13,11 @@ export interface LoadedVersion {
   lora: Lora;
 }
 
+/** A version never changes, but the path of one that was discarded may be given to the next. */
+export function versionKey({ folder }: Version): string {
+  return `${statSync(folder, { throwIfNoEntry: false })?.mtimeMs} ${folder}`;
+}
+
 /** The versions that were used last. */
 export class Versions {
   readonly #loaded: LRUCache<string, Lora, string>;
@@ -24,9 +29,8 @@ export class Versions {
     });
   }
 
-  load({ folder }: Version): LoadedVersion {
-    // A version never changes, but the path of one that was discarded may be given to the next.
-    const key = `${statSync(folder, { throwIfNoEntry: false })?.mtimeMs} ${folder}`;
-    return { key, lora: this.#loaded.memo(key, { context: folder }) };
+  load(version: Version): LoadedVersion {
+    const key = versionKey(version);
+    return { key, lora: this.#loaded.memo(key, { context: version.folder }) };
   }
 }

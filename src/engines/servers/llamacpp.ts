@@ -5,6 +5,7 @@ import type { TextCodec } from "../../render/renderer.ts";
 import { joinTokens } from "../../trace/graph.ts";
 import type { SampledTokens, SampleEnd, SampleRequest } from "../sampler.ts";
 import type { UpstreamServer } from "../upstream.ts";
+import { type LoraScales, listedAdapters, NO_ADAPTER, scalesFor } from "./llamacpp-adapters.ts";
 import { checkedTokens, type Protocol, type Step } from "./protocol.ts";
 import { type Candidate, hiddenSteps } from "./split-characters.ts";
 import { bodyWithIds, replyChunks } from "./wire.ts";
@@ -25,8 +26,9 @@ interface Llama {
   model: string;
   /** A token that is whole text, so the server reports it. */
   plainToken: number;
-  /** The server has no salt and no way to empty its caches, so the first salt ends their use. */
+  /** The server's caches are keyed by tokens alone and cannot be emptied, so a salt or an adapter ends their use. */
   useCache: boolean;
+  lora: LoraScales;
 }
 
 /** A token that the server sent, with the number that it held back just before. */
@@ -60,7 +62,9 @@ export const llamacpp: Protocol = {
       model_alias: string;
       default_generation_settings: { n_ctx: number };
     }>({ path: "/props" });
-    const llama = { server, tokenizer, model, plainToken: (await tokenizer.encode("a")).at(-1)!, useCache: true };
+    const plainToken = (await tokenizer.encode("a")).at(-1)!;
+    const useCache = (await listedAdapters(server)).length === 0;
+    const llama = { server, tokenizer, model, plainToken, useCache, lora: NO_ADAPTER };
     return {
       contextLength: defaults.n_ctx,
       async decode(tokens) {
@@ -79,6 +83,7 @@ function promptWith({ prompt }: SampleRequest, tokens: number[]): Uint32Array {
 function requestBody(llama: Llama, request: SampleRequest, tokens: number[], seed: number): string {
   const body = bodyWithIds("prompt", promptWith(request, tokens), {
     model: llama.model,
+    lora: llama.lora,
     stream: true,
     cache_prompt: llama.useCache,
     n_predict: request.maxTokens - tokens.length + OVERSHOOT,
@@ -139,6 +144,7 @@ async function recover(llama: Llama, request: SampleRequest, before: number[], l
   const steps = await hiddenSteps(gap, async (tokens, width) => {
     const body = bodyWithIds("prompt", promptWith(request, before.concat(tokens)), {
       model: llama.model,
+      lora: llama.lora,
       cache_prompt: llama.useCache,
       n_predict: 1,
       n_probs: width,
@@ -208,8 +214,11 @@ async function* extend(llama: Llama, request: SampleRequest, progress: Progress)
   else throw server.badReply("ends inside a character, with tokens that the server does not report");
 }
 
-async function* generate(llama: Llama, request: SampleRequest): AsyncGenerator<SampledTokens | SampleEnd> {
-  if (request.cacheSalt !== undefined) llama.useCache = false;
+async function* generate(base: Llama, request: SampleRequest): AsyncGenerator<SampledTokens | SampleEnd> {
+  const { version, cacheSalt, signal } = request;
+  const lora = version && (await scalesFor(base.server, version, signal));
+  if (lora || cacheSalt !== undefined) base.useCache = false;
+  const llama = lora ? { ...base, lora } : base;
   const progress: Progress = { tokens: [] };
   while (!progress.finishReason) yield* extend(llama, request, progress);
   yield { type: "end", finishReason: progress.finishReason, cachedTokens: progress.cachedTokens };

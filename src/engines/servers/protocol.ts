@@ -21,8 +21,19 @@ export interface Connection {
   contextLength: number;
   /** The server's own spelling of these ids, special tokens included. */
   decode(tokens: Uint32Array): Promise<string>;
-  /** The request fits the context, `maxTokens` included. */
-  sample(request: SampleRequest): AsyncIterable<SampledTokens | SampleEnd>;
+  /** The request fits the context, `maxTokens` included. `adapter` is the name under which its version was loaded. */
+  sample(request: SampleRequest, adapter?: string): AsyncIterable<SampledTokens | SampleEnd>;
+}
+
+/** How a running server is told to load a PEFT folder. */
+export interface AdapterRoutes {
+  /** Takes `lora_name` and `lora_path`. */
+  load: string;
+  /** Takes `lora_name`. */
+  unload: string;
+  /** What the server says when it is asked to sample or unload an adapter that it does not have. */
+  unknownName: RegExp;
+  howToAllow: string;
 }
 
 export interface Protocol {
@@ -32,6 +43,8 @@ export interface Protocol {
   /** The same for routing and for masks; absent where the server has no such thing. */
   howToGetRouting?: string;
   howToGetMasks?: string;
+  /** Absent where the server loads none, and its connection looks for a request's version among those it has. */
+  adapters?: AdapterRoutes;
   connect(server: UpstreamServer, options: ConnectOptions): Promise<Connection>;
 }
 

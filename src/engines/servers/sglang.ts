@@ -40,6 +40,13 @@ export const sglang: Protocol = {
   howToStart: "Start it with `sglang serve --model-path MODEL`, and give its address as --url.",
   howToGetRouting: "Start it with --enable-return-routed-experts, on a mixture-of-experts model.",
   howToGetMasks: "Use a release of SGLang that has return_sampling_mask, with no router in front that drops it.",
+  adapters: {
+    load: "/load_lora_adapter",
+    unload: "/unload_lora_adapter",
+    unknownName: /has never been loaded|LoRA adapters are not loaded|LoRA with name \S+ does not exist/,
+    howToAllow:
+      "Start it with --enable-lora, --lora-target-modules all and a --max-lora-rank of the adapter's rank or more.",
+  },
 
   async connect(server, options) {
     const info = await server.json<ServerInfo>({ path: "/server_info" });
@@ -49,18 +56,19 @@ export const sglang: Protocol = {
         const body = bodyWithIds("tokens", tokens, { skip_special_tokens: false });
         return (await server.json<{ text: string }>({ path: "/detokenize", body })).text;
       },
-      sample(request) {
+      sample(request, adapter) {
         const seed = request.seed ?? (info.enable_deterministic_inference ? randomInt(2 ** 31) : undefined);
-        return generate(server, options, { ...request, seed });
+        return generate(server, options, { ...request, seed }, adapter);
       },
     };
   },
 };
 
-function requestBody(options: ConnectOptions, request: SampleRequest, stream: boolean): string {
+function requestBody(options: ConnectOptions, request: SampleRequest, stream: boolean, adapter?: string): string {
   const truncated = request.temperature > 0 && (request.topK > 0 || request.topP < 1 || request.minP > 0);
   return bodyWithIds("input_ids", request.prompt, {
     stream,
+    lora_path: adapter,
     return_logprob: true,
     logprob_start_len: -1,
     top_logprobs_num: request.topLogprobs ?? 0,
@@ -120,9 +128,10 @@ async function* generate(
   server: UpstreamServer,
   options: ConnectOptions,
   request: SampleRequest,
+  adapter: string | undefined,
 ): AsyncGenerator<SampledTokens | SampleEnd> {
   const stream = request.stream ?? true;
-  const http = { path: "/generate", body: requestBody(options, request, stream), signal: request.signal };
+  const http = { path: "/generate", body: requestBody(options, request, stream, adapter), signal: request.signal };
   const masks: number[][] = [];
   let sampled = 0;
   let last: Meta | undefined;

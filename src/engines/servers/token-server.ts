@@ -1,4 +1,5 @@
 // The engines vllm, sglang and llamacpp: a Sampler over one or more servers of one kind.
+import { posix } from "node:path";
 import { CallError, UsageError } from "../../trace/errors.ts";
 import type { SampledTokens, SampleEnd, SampleRequest, Sampler } from "../sampler.ts";
 import { Upstream } from "../upstream.ts";
@@ -6,24 +7,26 @@ import { llamacpp } from "./llamacpp.ts";
 import { type ProbedServer, probe } from "./probe.ts";
 import type { ConnectOptions } from "./protocol.ts";
 import { sglang } from "./sglang.ts";
+import { SharedVersions, type SharingOptions } from "./shared-versions.ts";
 import { vllm } from "./vllm.ts";
 
 const PROTOCOLS = { vllm, sglang, llamacpp };
 
-export interface TokenServerOptions extends ConnectOptions {
+export interface TokenServerOptions extends ConnectOptions, SharingOptions {
   engine: keyof typeof PROTOCOLS;
   /** Each server's root. A trailing `/v1` is ignored. */
   urls: readonly string[];
   apiKey?: string;
+  /** A learner will make new versions, so a server that cannot load them is refused at the start. */
+  paired?: boolean;
 }
 
 /** Checks every server before it resolves, and throws a `UsageError` that says what to change. */
 export async function openTokenServer(options: TokenServerOptions): Promise<Sampler> {
   const { engine, apiKey } = options;
   const protocol = PROTOCOLS[engine];
-  if ((options.routing && !protocol.howToGetRouting) || (options.samplingMasks && !protocol.howToGetMasks)) {
-    throw new UsageError(`The ${engine} engine returns no expert routing or sampling masks. Use vllm or sglang.`);
-  }
+  refuseUnusable(options);
+  const shared = protocol.adapters && new SharedVersions(protocol.adapters, options);
   const upstream = new Upstream({
     urls: options.urls.map((url) => url.replace(/\/v1\/?(?=$|\?)/, "")),
     headers: apiKey ? { authorization: `Bearer ${apiKey}` } : {},
@@ -31,14 +34,37 @@ export async function openTokenServer(options: TokenServerOptions): Promise<Samp
   });
   try {
     const probed = await Promise.all(upstream.servers.map((server) => probe(server, protocol, options)));
-    return samplerOver(upstream, probed, options);
+    for (const server of options.paired ? upstream.servers : []) {
+      const obstacle = await shared?.obstacle(server);
+      if (obstacle) throw new UsageError(obstacle);
+    }
+    return samplerOver(upstream, probed, shared, options);
   } catch (error) {
     await upstream.close();
     throw error;
   }
 }
 
-function samplerOver(upstream: Upstream, probed: ProbedServer[], options: TokenServerOptions): Sampler {
+function refuseUnusable({ engine, routing, samplingMasks, paired, sharedDir, sharedAs }: TokenServerOptions): void {
+  const protocol = PROTOCOLS[engine];
+  if ((routing && !protocol.howToGetRouting) || (samplingMasks && !protocol.howToGetMasks)) {
+    throw new UsageError(`The ${engine} engine returns no expert routing or sampling masks. Use vllm or sglang.`);
+  }
+  if ((paired || sharedDir !== undefined) && !protocol.adapters) {
+    throw new UsageError(`The ${engine} engine cannot load new versions while it runs. Use vllm or sglang.`);
+  }
+  // A server would take a relative path for a hub id.
+  if (sharedAs !== undefined && (sharedDir === undefined || !posix.isAbsolute(sharedAs))) {
+    throw new UsageError("--shared-as is the absolute path under which the server sees --shared-dir. Give both.");
+  }
+}
+
+function samplerOver(
+  upstream: Upstream,
+  probed: ProbedServer[],
+  shared: SharedVersions | undefined,
+  options: TokenServerOptions,
+): Sampler {
   const { engine } = options;
   const { logprobKind } = probed[0]!;
   if (probed.some((server) => server.logprobKind !== logprobKind)) {
@@ -49,22 +75,28 @@ function samplerOver(upstream: Upstream, probed: ProbedServer[], options: TokenS
   const extras = (["routing", "samplingMasks"] as const).filter((extra) => options[extra]);
 
   async function* sample(request: SampleRequest): AsyncGenerator<SampledTokens | SampleEnd> {
-    if (request.version) throw new CallError("invalid_request", `The ${engine} engine cannot serve adapters.`);
     const room = contextLength - request.prompt.length;
     if (room < 1) {
       const limit = `This model's maximum context length is ${contextLength} tokens`;
       throw new CallError("context_length", `${limit}, and the prompt alone has ${request.prompt.length}.`);
     }
-    const { connection, canStream } = probed[upstream.servers.indexOf(upstream.pick(request.affinity))]!;
+    const server = upstream.pick(request.affinity);
+    const { connection, canStream } = probed[upstream.servers.indexOf(server)]!;
     const stream = canStream && (request.stream ?? true);
-    yield* connection.sample({ ...request, stream, maxTokens: Math.min(request.maxTokens, room) });
+    const fitted = { ...request, stream, maxTokens: Math.min(request.maxTokens, room) };
+    if (shared && request.version)
+      yield* shared.serve(server, request.version, (name) => connection.sample(fitted, name));
+    else yield* connection.sample(fitted);
   }
 
   return {
     contextLength,
     logprobKind,
-    supports: new Set([...PROTOCOLS[engine].settings, ...extras]),
+    supports: new Set([...PROTOCOLS[engine].settings, ...extras, "versions" as const]),
     sample,
-    close: () => upstream.close(),
+    async close() {
+      await shared?.close();
+      await upstream.close();
+    },
   };
 }

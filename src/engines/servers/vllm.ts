@@ -38,6 +38,13 @@ export const vllm: Protocol = {
   howToStart: "Start it with `vllm serve MODEL --enable-scale-out`, and give its address as --url.",
   howToGetRouting: "Start it with --enable-return-routed-experts, on a mixture-of-experts model.",
   howToGetMasks: "Start it with --return-sampling-mask --logprobs-mode processed_logprobs.",
+  adapters: {
+    load: "/v1/load_lora_adapter",
+    unload: "/v1/unload_lora_adapter",
+    unknownName: /The model `.*` does not exist|The lora adapter '.*' cannot be found/,
+    howToAllow:
+      "Start it with VLLM_ALLOW_RUNTIME_LORA_UPDATING=1, --enable-lora and a --max-lora-rank of the adapter's rank or more.",
+  },
 
   async connect(server, options) {
     const { data } = await server.json<{ data: ModelCard[] }>({ path: "/v1/models" });
@@ -49,7 +56,7 @@ export const vllm: Protocol = {
         const body = bodyWithIds("tokens", tokens, { model: card.id });
         return (await server.json<{ prompt: string }>({ path: "/detokenize", body })).prompt;
       },
-      sample: (request) => generate(server, card.id, options, request),
+      sample: (request, adapter) => generate(server, adapter ?? card.id, options, request),
     };
   },
 };
