@@ -14,6 +14,9 @@ interface Branch {
   sampled: Float32Array;
 }
 
+/** The same weights give logprobs that differ by less than this, according to what else was in the sampler's batch. */
+const ROUNDING = 1e-3;
+
 export const grpo: Method = {
   defaults: { learningRate: 5e-5, batchSize: 8, groupSize: 8 },
   async plan(context: PlanContext): Promise<Plan<Task, Group[]>> {
@@ -55,11 +58,21 @@ async function termsOf(context: PlanContext, groups: Group[], { weights, skip }:
     sampled: [sequence.sampled],
     loss([student]) {
       const reference = beta > 0 ? (references?.[at] ?? student) : undefined;
-      const result = grpoLoss(student!, { ...sequence, reference }, { clipLow: clip, clipHigh: clip, kl: beta });
+      const sampled = withoutRounding(sequence.sampled, student!);
+      const result = grpoLoss(
+        student!,
+        { ...sequence, sampled, reference },
+        { clipLow: clip, clipHigh: clip, kl: beta },
+      );
       const metrics = { clipped: result.clipped / allTokens, ...(reference && { kl: result.kl / allTokens }) };
       return { loss: result.loss, gradients: [result.gradient], metrics };
     },
   }));
+}
+
+/** Batches depend on timing, so their rounding must not reach the gradient if a training is to repeat exactly. */
+function withoutRounding(sampled: Float32Array, student: Float32Array): Float32Array {
+  return sampled.map((logprob, at) => (Math.abs(logprob - student[at]!) < ROUNDING ? student[at]! : logprob));
 }
 
 /** Of every agent that shares the weights, since all of them earned the episode's reward. */

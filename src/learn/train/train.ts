@@ -129,7 +129,9 @@ async function carryOut(job: Job, plan: Plan, examiner: Examiner | undefined): P
       await runSteps(job, plan, examiner);
       const steps = listSteps(store, id);
       if (steps.every(({ loss }) => loss === undefined)) {
-        throw new Error(`No step had anything to learn from. Left out: ${describeSkipped(skippedInSteps(steps))}.`);
+        const skipped = skippedInSteps(steps);
+        const advice = skipped.flat_group ? " Rollouts must differ in reward: try sft first, or larger groups." : "";
+        throw new Error(`No step had anything to learn from. Left out: ${describeSkipped(skipped)}.${advice}`);
       }
       await publishBest(job);
     }
