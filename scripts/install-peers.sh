@@ -20,5 +20,9 @@ wait "$verifiers"
 [ -x .cache/llama.cpp/bin/llama-server ] ||
   micromamba create --yes --quiet --prefix .cache/llama.cpp --channel conda-forge 'llama.cpp=9222=cpu*'
 
+# A Vulkan driver that runs on the CPU, for the WebGPU tests.
+[ -e .cache/vulkan/lib/libvulkan_lvp.so ] ||
+  micromamba create --yes --quiet --prefix .cache/vulkan --channel conda-forge mesa-lavapipe=26.2.3 libvulkan-loader
+
 npm ci --prefix test/oracles/tokenizers
 npm ci --prefix test/real/agents --ignore-scripts

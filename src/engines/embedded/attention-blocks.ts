@@ -13,6 +13,8 @@ export interface AttentionBlock extends Span {
   visible: Span[][];
 }
 
+/** Not -Infinity, which a GPU's shaders may assume never occurs. Its exponential is 0 all the same. */
+const UNSEEN = -1e30;
 const MOST_ROWS = 128;
 /** Rough costs, in units of one row attending to one column. */
 const COST_OF_COLUMN = 5;
@@ -63,7 +65,7 @@ export function blockFeeds(
   const seen = slots.length;
   const group = heads / keyHeads;
   const mask = allocate(visible.length * group, seen);
-  mask.data.fill(Number.NEGATIVE_INFINITY);
+  mask.data.fill(UNSEEN);
   for (let row = 0; row < visible.length * group; row++) {
     for (const { start, end } of visible[Math.floor(row / group)]!)
       mask.data.fill(0, row * seen + start, row * seen + end);

@@ -1,6 +1,7 @@
 import { UsageError } from "../../trace/errors.ts";
 import type { Version } from "../../trace/trace.ts";
 import type { Draft, Learner, Query, Scores } from "../learner.ts";
+import { checkedGradients, checkQueries } from "../query-checks.ts";
 import type { Architecture } from "./architecture.ts";
 import { Turns } from "./turns.ts";
 import type { WorkerClient } from "./worker-client.ts";
@@ -44,41 +45,7 @@ export function embeddedLearner(client: WorkerClient, architecture: Architecture
   return {
     maxTopK: architecture.vocabSize,
     score: (queries, options = {}) => score(queries, options),
-    open: async (from, options?: { freshOptimiser?: boolean }) =>
+    open: async (from, options) =>
       draftOf(await client.call("openDraft", { from, freshOptimiser: options?.freshOptimiser })),
   };
-}
-
-function checkQueries(queries: readonly Query[], architecture: Architecture): void {
-  for (const [index, query] of queries.entries()) {
-    const fault = faultIn(query, architecture);
-    if (fault) throw new UsageError(`Sequence ${index + 1} of ${queries.length} ${fault}.`);
-  }
-}
-
-function faultIn(
-  { tokens, positions, targets, temperature = 1 }: Query,
-  { vocabSize, contextLength }: Architecture,
-): string | undefined {
-  const last = positions.at(-1) ?? 0;
-  // With targets, the position just past the tokens has all that it needs.
-  const highest = targets ? tokens.length : tokens.length - 1;
-  if (positions.some((position, i) => position <= (positions[i - 1] ?? 0) || position > highest)) {
-    return `needs ascending positions from 1 to ${highest}`;
-  }
-  if (last > contextLength) return `has ${last} tokens, and the model's context is ${contextLength}`;
-  const unknown = tokens.find((id) => id >= vocabSize) ?? targets?.find((id) => id >= vocabSize);
-  if (unknown !== undefined) return `has the id ${unknown}, and the model's vocabulary ends at ${vocabSize - 1}`;
-  if (targets && targets.length !== positions.length) {
-    const width = targets.length / positions.length;
-    if (!Number.isInteger(width) || width < 1) return `has ${targets.length} targets for ${positions.length} positions`;
-  }
-  return temperature > 0 ? undefined : `needs a temperature above 0, not ${temperature}`;
-}
-
-function checkedGradients(gradients: Float32Array[], logprobs: Float32Array[]): Float32Array[] {
-  if (gradients.length !== logprobs.length || gradients.some(({ length }, i) => length !== logprobs[i]!.length)) {
-    throw new UsageError("The loss must return one gradient for each logprob that it was given.");
-  }
-  return gradients;
 }

@@ -1,11 +1,9 @@
 // The engine as the worker runs it. Its public methods are what the main thread can call.
 import type { AdamSettings, Query, Scores } from "../learner.ts";
 import type { SampleEnd } from "../sampler.ts";
-import { readCheckpoint } from "./checkpoint.ts";
-import type { ExitGate } from "./exit-gate.ts";
-import { Runtime } from "./graph/runtime.ts";
+import type { LoadedModel } from "./load-model.ts";
 import { freshLora, type Lora } from "./lora.ts";
-import { Model } from "./model.ts";
+import type { Model } from "./model.ts";
 import { readLora, readOptimizerState, writePeftFolder } from "./peft-folder.ts";
 import type { CallContext, Operations, Setup } from "./protocol.ts";
 import { PrefixCache } from "./sampling/prefix-cache.ts";
@@ -34,11 +32,11 @@ export class Engine implements Operations {
   readonly #drafts = new Map<number, OpenDraft>();
   #draftsOpened = 0;
 
-  constructor(setup: Setup, gate: ExitGate) {
-    const { folder, architecture, threads, cacheTokens, idleCacheTokens } = setup;
+  constructor(setup: Setup, { model, layers }: LoadedModel) {
+    const { architecture, cacheTokens, idleCacheTokens } = setup;
     this.#setup = setup;
-    this.#model = new Model(architecture, readCheckpoint(folder, architecture), new Runtime(threads, gate));
-    this.#scheduler = new Scheduler(this.#model, new PrefixCache(architecture, cacheTokens, idleCacheTokens));
+    this.#model = model;
+    this.#scheduler = new Scheduler(model, layers, new PrefixCache(cacheTokens, idleCacheTokens));
     this.#workspaces = new Workspaces(setup.activationBytes);
     this.#versions = new Versions(architecture);
   }
@@ -91,7 +89,9 @@ export class Engine implements Operations {
   }
 
   step({ draft, settings }: { draft: number; settings: AdamSettings }): number {
-    return this.#draft(draft).optimizer.step(settings);
+    const { lora, optimizer } = this.#draft(draft);
+    this.#model.runtime.forget(lora);
+    return optimizer.step(settings);
   }
 
   save({ draft, folder }: { draft: number; folder: string }): Promise<void> {
@@ -100,6 +100,7 @@ export class Engine implements Operations {
   }
 
   closeDraft(draft: number): void {
+    this.#model.runtime.forget(this.#draft(draft).lora);
     this.#drafts.delete(draft);
   }
 

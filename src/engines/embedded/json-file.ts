@@ -15,3 +15,7 @@ export function parseAs<Parsed>(schema: z.ZodType<Parsed>, value: unknown, what:
   if (!result.success) throw new UsageError(`${what} is not valid:\n${z.prettifyError(result.error)}`);
   return result.data;
 }
+
+export function jsonFile(value: object): Uint8Array[] {
+  return [Buffer.from(`${JSON.stringify(value, null, 2)}\n`)];
+}

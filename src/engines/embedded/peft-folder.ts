@@ -1,13 +1,13 @@
-import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, open, rename, rm } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
+import { join } from "node:path";
 import { z } from "zod";
-import { messageOf, UsageError } from "../../trace/errors.ts";
+import { UsageError } from "../../trace/errors.ts";
+import { isRemoteVersion } from "../tinker/pointer.ts";
+import { writeWholeFolder } from "../whole-folder.ts";
 import { type Architecture, moduleOf } from "./architecture.ts";
 import { PROJECTIONS } from "./architectures/family.ts";
 import { loraName } from "./graph/decoder.ts";
-import { parseAs, readJsonFile } from "./json-file.ts";
+import { jsonFile, parseAs, readJsonFile } from "./json-file.ts";
 import { assembleLora, type Lora, type LoraSettings, peftName } from "./lora.ts";
 import { encodeSafetensors, readSafetensors } from "./safetensors.ts";
 import type { Tensor } from "./tensor.ts";
@@ -41,6 +41,11 @@ const configSchema = z.looseObject({
 
 /** Refuses all but plain LoRA. */
 export function readLoraSettings(folder: string): LoraSettings {
+  if (isRemoteVersion(folder)) {
+    throw new UsageError(
+      `The adapter in ${folder} was trained on a Tinker server, which holds its weights. Use --engine tinker, or fetch them with \`turnloom adapters export\`.`,
+    );
+  }
   const path = join(folder, CONFIG_FILE);
   const json = parseAs(z.looseObject({}), readJsonFile(path), path);
   const feature = unsupportedFeature(json);
@@ -91,29 +96,16 @@ export function readOptimizerState(folder: string): Map<string, Tensor> | undefi
   return existsSync(path) ? readSafetensors(path) : undefined;
 }
 
-/** The files are written beside `folder` and flushed, and only then take its name. */
-export async function writePeftFolder(
+export function writePeftFolder(
   folder: string,
   contents: { lora: Lora; optimizerState: ReadonlyMap<string, Tensor>; baseModel: string },
 ): Promise<void> {
   const { lora, optimizerState, baseModel } = contents;
-  const parent = dirname(resolve(folder));
-  const staging = join(parent, `.${basename(folder)}.${randomUUID()}.partial`);
-  const config = Buffer.from(`${JSON.stringify(peftConfig(lora, baseModel), null, 2)}\n`);
-  try {
-    const firstCreated = await mkdir(staging, { recursive: true });
-    await writeFlushed(join(staging, CONFIG_FILE), [config]);
-    await writeFlushed(join(staging, WEIGHTS_FILE), encodeSafetensors(lora.tensors));
-    await writeFlushed(join(staging, OPTIMIZER_FILE), encodeSafetensors(optimizerState));
-    await flushFolder(staging);
-    await rename(staging, folder);
-    // A new name is durable once the folder that lists it is, and that goes for each folder made on the way.
-    for (let path = staging; path.length >= firstCreated!.length; path = dirname(path))
-      await flushFolder(dirname(path));
-  } catch (error) {
-    if (existsSync(staging)) await rm(staging, { recursive: true });
-    throw new Error(`Cannot save the adapter as ${folder}: ${messageOf(error)}`, { cause: error });
-  }
+  return writeWholeFolder(folder, {
+    [CONFIG_FILE]: jsonFile(peftConfig(lora, baseModel)),
+    [WEIGHTS_FILE]: encodeSafetensors(lora.tensors),
+    [OPTIMIZER_FILE]: encodeSafetensors(optimizerState),
+  });
 }
 
 function peftConfig({ rank, alpha, rankStabilised, layers }: Lora, baseModel: string): object {
@@ -131,21 +123,4 @@ function peftConfig({ rank, alpha, rankStabilised, layers }: Lora, baseModel: st
       ? PROJECTIONS.filter((projection) => layers[0]!.adapted.includes(projection))
       : layers.flatMap(({ adapted }, layer) => adapted.map((name) => `model.layers.${layer}.${moduleOf(name)}`)),
   };
-}
-
-async function writeFlushed(path: string, pieces: Uint8Array[]): Promise<void> {
-  const file = await open(path, "wx");
-  try {
-    await file.writeFile(Buffer.concat(pieces));
-    await file.sync();
-  } finally {
-    await file.close();
-  }
-}
-
-async function flushFolder(path: string): Promise<void> {
-  // Windows cannot open a folder to flush it.
-  if (process.platform === "win32") return;
-  const folder = await open(path, "r");
-  await folder.sync().finally(() => folder.close());
 }

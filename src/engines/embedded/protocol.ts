@@ -3,11 +3,15 @@ import type { Version } from "../../trace/trace.ts";
 import type { AdamSettings, LoraShape, Query, Scores } from "../learner.ts";
 import type { SampledTokens, SampleEnd, SampleRequest } from "../sampler.ts";
 import type { Architecture } from "./architecture.ts";
+import type { Device } from "./devices.ts";
 
 export interface Setup {
   folder: string;
   architecture: Architecture;
   baseModel: string;
+  device: Device;
+  /** Shared by all the workers of this process. */
+  webGpuLock: Int32Array;
   threads: number;
   cacheTokens: number;
   idleCacheTokens: number;

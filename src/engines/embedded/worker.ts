@@ -8,12 +8,13 @@ const calls = new Map<number, AbortController>();
 const engine = start();
 
 async function start(): Promise<Operations> {
-  const { Engine } = await import("./engine.ts").catch((error) => {
+  const modules = Promise.all([import("./engine.ts"), import("./load-model.ts")]);
+  const [{ Engine }, { loadModel }] = await modules.catch((error) => {
     throw new UsageError(
       `The embedded engine cannot load ONNX Runtime on ${process.platform}-${process.arch}: ${messageOf(error)}\nServe the model with vLLM, SGLang or llama.cpp and pass --engine and --url.`,
     );
   });
-  return new Engine(workerData.setup, new ExitGate(workerData.exitFlags));
+  return new Engine(workerData.setup, await loadModel(workerData.setup, new ExitGate(workerData.exitFlags)));
 }
 
 function send(message: FromWorker): void {

@@ -7,7 +7,3 @@ export type MergedType = (typeof MERGED_TYPES)[number];
 
 /** Each file's bytes, in pieces, by its name. A piece may be overwritten or freed once the next is asked for. */
 export type Files = Map<string, Iterable<Uint8Array>>;
-
-export function jsonFile(value: object): Uint8Array[] {
-  return [Buffer.from(`${JSON.stringify(value, null, 2)}\n`)];
-}

@@ -5,10 +5,10 @@ import { z } from "zod";
 import { UsageError } from "../../trace/errors.ts";
 import { shardsIn } from "../embedded/checkpoint.ts";
 import { free } from "../embedded/free.ts";
-import { parseAs, readJsonFile } from "../embedded/json-file.ts";
+import { jsonFile, parseAs, readJsonFile } from "../embedded/json-file.ts";
 import { encodeHeader, readSafetensors, readShapes } from "../embedded/safetensors.ts";
 import { bytesOf, rowOf, sizeOf, type Tensor } from "../embedded/tensor.ts";
-import { type Files, jsonFile, type MergedType } from "./formats.ts";
+import type { Files, MergedType } from "./formats.ts";
 import { readUpdates, type Update, type Updates } from "./peft.ts";
 
 type Shapes = Map<string, number[]>;

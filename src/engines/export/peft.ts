@@ -3,12 +3,12 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { UsageError } from "../../trace/errors.ts";
-import { readJsonFile } from "../embedded/json-file.ts";
+import { jsonFile, readJsonFile } from "../embedded/json-file.ts";
 import { scaleOf } from "../embedded/lora.ts";
 import { CONFIG_FILE, readLoraSettings, WEIGHTS_FILE } from "../embedded/peft-folder.ts";
 import { readSafetensors } from "../embedded/safetensors.ts";
 import type { Tensor } from "../embedded/tensor.ts";
-import { type Files, jsonFile } from "./formats.ts";
+import type { Files } from "./formats.ts";
 
 /** It adds B · A, scaled, to one weight. A is [rank, inputs] and B is [outputs, rank]. */
 export interface Update {

@@ -2,7 +2,7 @@
 //   queries        [rows, heads × headSize]
 //   keys, values   [slots × keyHeads, headSize], for every token there is
 //   picks.N        [seen], the rows of `keys` and `values` that key head N can see
-//   mask           [rows × group, seen], 0 where a row attends and -Infinity elsewhere
+//   mask           [rows × group, seen], 0 where a row attends and hugely negative elsewhere
 // The group of heads that share a key head are stacked as extra rows, so no key is repeated. Each key head has
 // products of its own, because the runtime splits one product evenly among threads, but not a stack of them.
 import type { Architecture } from "../architecture.ts";
@@ -15,23 +15,23 @@ import type { Graph, Value, Values } from "./graph.ts";
 export function attention(
   graph: Graph,
   { heads, keyHeads, headSize }: Architecture,
+  allQueries = graph.input("queries"),
 ): { attended: Value; gradients: Values } {
   const groupWidth = (heads / keyHeads) * headSize;
   const scale = headSize ** -0.5;
 
   function keyHead(head: number): Values {
     const bounds = [head * groupWidth, (head + 1) * groupWidth, 1].map((bound) => graph.constant([bound]));
-    const stacked = (name: string): Value =>
-      graph.reshape(graph.op("Slice", [graph.input(name), ...bounds]), -1, headSize);
+    const stacked = (x: Value): Value => graph.reshape(graph.op("Slice", [x, ...bounds]), -1, headSize);
     const unstacked = (x: Value): Value => graph.reshape(x, -1, groupWidth);
     const seen = (name: string): Value =>
       graph.op("Gather", [graph.input(name), graph.input(`picks.${head}`, "int32")]);
 
-    const [queries, keys, values] = [stacked("queries"), seen("keys"), seen("values")];
+    const [queries, keys, values] = [stacked(allQueries), seen("keys"), seen("values")];
     const weights = graph.op("Softmax", [graph.product(queries, keys, "right", graph.input("mask"), scale)]);
 
-    const gradient = stacked("attended.gradient");
-    const lessMean = graph.op("Neg", [graph.sumOfRows(graph.multiply(gradient, stacked("attended")))]);
+    const gradient = stacked(graph.input("attended.gradient"));
+    const lessMean = graph.op("Neg", [graph.sumOfRows(graph.multiply(gradient, stacked(graph.input("attended"))))]);
     const ofScores = graph.multiply(graph.product(gradient, values, "right", lessMean), weights);
     return {
       attended: unstacked(graph.product(weights, values, "neither")),

@@ -1,11 +1,4 @@
-import {
-  type Attributes,
-  type Constant,
-  ELEMENT_CODES,
-  type ElementType,
-  type OnnxGraph,
-  type Operation,
-} from "./onnx.ts";
+import type { Attributes, Constant, ElementType, OnnxGraph, Operation } from "./onnx.ts";
 
 /** The name of a tensor in a graph. */
 export type Value = string;
@@ -37,10 +30,11 @@ export class Graph {
     return this.#operation(operator, inputs, attributes, 1)[0]!;
   }
 
-  /** The `k` largest of each row, largest first. Their indices come as floats, which hold any token id exactly. */
+  /** The `k` largest of each row, largest first. Their indices are int64, which WebGPU cannot cast. */
   topK(x: Value, k: Value): { values: Value; indices: Value } {
     const [values, indices] = this.#operation("TopK", [x, k], {}, 2);
-    return { values: values!, indices: this.op("Cast", [indices!], { to: ELEMENT_CODES.float32 }) };
+    this.#types.set(indices!, "int64");
+    return { values: values!, indices: indices! };
   }
 
   #operation(operator: string, inputs: Value[], attributes: Attributes, results: number): Value[] {

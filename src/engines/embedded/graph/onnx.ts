@@ -1,4 +1,4 @@
-// The few messages of onnx.proto that a graph without weights needs.
+// The few messages of onnx.proto that our graphs need.
 import protobuf from "protobufjs";
 
 const SCHEMA = `
@@ -17,7 +17,11 @@ const SCHEMA = `
     optional string name = 1; optional float float = 2; optional int64 int = 3; optional string text = 4;
     repeated int64 ints = 8; optional int32 type = 20;
   }
-  message Constant { repeated int64 dims = 1; optional int32 type = 2; repeated float floats = 4; repeated int64 ints = 7; optional string name = 8; }
+  message Constant {
+    repeated int64 dims = 1; optional int32 type = 2; repeated float floats = 4; repeated int64 ints = 7;
+    optional string name = 8; repeated Entry external = 13; optional int32 location = 14;
+  }
+  message Entry { optional string key = 1; optional string value = 2; }
   message Port { optional string name = 1; optional Type type = 2; }
   message Type { optional TensorType tensor = 1; }
   message TensorType { optional int32 element = 1; }
@@ -25,6 +29,7 @@ const SCHEMA = `
 const modelMessage = protobuf.parse(SCHEMA).root.lookupType("Model");
 
 export const ELEMENT_CODES = { float32: 1, int32: 6, int64: 7 };
+const EXTERNAL = 1;
 const CONTRIB_DOMAIN = "com.microsoft";
 const CONTRIB_OPERATORS = new Set(["QuickGelu"]);
 
@@ -56,9 +61,11 @@ export interface OnnxGraph {
   constants: Constant[];
   inputs: Port[];
   outputs: Port[];
+  /** Constants in fp32, whose bytes the session gets as a file of the same name. */
+  weights?: { name: string; dims: readonly number[] }[];
 }
 
-export function encodeModel({ operations, constants, inputs, outputs }: OnnxGraph): Uint8Array {
+export function encodeModel({ operations, constants, inputs, outputs, weights = [] }: OnnxGraph): Uint8Array {
   const graph = {
     name: "turnloom",
     nodes: operations.map(({ operator, inputs, outputs, attributes }) => ({
@@ -68,11 +75,17 @@ export function encodeModel({ operations, constants, inputs, outputs }: OnnxGrap
       outputs,
       attributes: Object.entries(attributes).map(([name, value]) => ({ name, ...attributeFields(value) })),
     })),
-    constants: constants.map(({ name, value }) =>
-      Array.isArray(value)
-        ? { name, type: ELEMENT_CODES.int64, dims: [value.length], ints: value }
-        : { name, type: ELEMENT_CODES.float32, floats: [value] },
-    ),
+    constants: [
+      ...constants.map(({ name, value }) =>
+        Array.isArray(value)
+          ? { name, type: ELEMENT_CODES.int64, dims: [value.length], ints: value }
+          : { name, type: ELEMENT_CODES.float32, floats: [value] },
+      ),
+      ...weights.map(({ name, dims }) => {
+        const external = [{ key: "location", value: name }];
+        return { name, type: ELEMENT_CODES.float32, dims, location: EXTERNAL, external };
+      }),
+    ],
     inputs: inputs.map(portFields),
     outputs: outputs.map(portFields),
   };

@@ -1,14 +1,13 @@
-// The only file that loads ONNX Runtime, and only the worker imports it.
-import ort from "onnxruntime-node";
-import type { ExitGate } from "../exit-gate.ts";
 import { free } from "../free.ts";
+import type { Lora } from "../lora.ts";
 import type { Tensor, Tensors } from "../tensor.ts";
 import type { Graph, Value, Values } from "./graph.ts";
-import { encodeModel } from "./onnx.ts";
+import type { OnnxGraph } from "./onnx.ts";
+import { type HostTensor, type Natives, native, type Sessions } from "./sessions.ts";
 import type { Tape } from "./tape.ts";
 
 /** Inputs by name. They are read in place, and those that a graph does not need are ignored. */
-export type Feeds = Record<string, Tensor<Float32Array | Int32Array | BigInt64Array>>;
+export type Feeds = Record<string, HostTensor>;
 
 /**
  * Where a name is in several of the feeds, the first has it.
@@ -25,41 +24,25 @@ export interface Stage {
   backward: Program;
 }
 
-export class Runtime {
-  readonly #options: ort.InferenceSession.SessionOptions;
-  readonly #gate: ExitGate;
-  readonly #sessions: Promise<ort.InferenceSession>[] = [];
+/** A graph that is ready to run. Its outputs are in the host's memory. */
+export type Compiled = (feeds: readonly Feeds[]) => Promise<Natives>;
 
-  constructor(threads: number, gate: ExitGate) {
-    this.#gate = gate;
-    this.#options = {
-      intraOpNumThreads: threads,
-      logSeverityLevel: 4,
-      graphOptimizationLevel: "disabled",
-      enableMemPattern: false,
-      // Threads that spin while they wait take the cores from the gateway, the agent and the other sessions' threads.
-      extra: { session: { intra_op: { allow_spinning: "0" }, set_denormal_as_zero: "1" } },
-    };
+/** Runs graphs on inputs in the host's memory. The runtimes under `gpu/` keep the weights on a device instead. */
+export class Runtime {
+  readonly sessions: Sessions;
+
+  constructor(sessions: Sessions) {
+    this.sessions = sessions;
   }
 
   /** The graph is compiled when it first runs. */
   program(graph: Graph, outputs: Values, given?: ReadonlySet<Value>): Program {
-    let opening: Promise<ort.InferenceSession> | undefined;
+    let compiled: Compiled | undefined;
     let lent: Float32Array[] = [];
     const named = Object.entries(outputs);
     return async (...feeds) => {
-      if (!opening) {
-        const model = encodeModel(graph.extract([...new Set(Object.values(outputs))], given));
-        opening = this.#gate.pass(() => ort.InferenceSession.create(model, this.#options));
-        this.#sessions.push(opening);
-      }
-      const session = await opening;
-      const inputs: Record<string, ort.Tensor> = {};
-      for (const name of session.inputNames) {
-        const { data, dims } = feeds.find((feed) => name in feed)![name]!;
-        inputs[name] = new ort.Tensor(data as Float32Array, dims);
-      }
-      const results = await this.#gate.pass(() => session.run(inputs));
+      compiled ??= await this.compile(graph.extract([...new Set(Object.values(outputs))], given));
+      const results = await compiled(feeds);
       free(lent);
       lent = Object.values(results).map(({ data }) => data as Float32Array);
       return Object.fromEntries(named.map(([name, value]) => [name, results[value] as Tensor]));
@@ -77,7 +60,21 @@ export class Runtime {
     };
   }
 
-  async release(): Promise<void> {
-    for (const session of await Promise.all(this.#sessions)) await this.#gate.pass(() => session.release());
+  /** Says that these weights have changed or are no longer needed, to a runtime that keeps a copy. */
+  forget(_lora: Lora): void {}
+
+  release(): Promise<void> {
+    return this.sessions.release();
   }
+
+  protected async compile(graph: OnnxGraph): Promise<Compiled> {
+    const session = await this.sessions.open(graph);
+    return (feeds) => session.run(hostInputs(session.inputNames, feeds));
+  }
+}
+
+export function hostInputs(names: readonly string[], feeds: readonly Feeds[]): Natives {
+  const inputs: Natives = {};
+  for (const name of names) inputs[name] = native(feeds.find((feed) => name in feed)![name]!);
+  return inputs;
 }

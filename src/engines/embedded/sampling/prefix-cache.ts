@@ -1,6 +1,5 @@
 import type { Architecture } from "../architecture.ts";
 import { NO_PARENT } from "../attention-blocks.ts";
-import { type Tensor, zeros } from "../tensor.ts";
 
 /** A token whose keys and values are in the cache, after one particular prefix. */
 export interface CachedToken {
@@ -15,12 +14,10 @@ export function cacheBytesPerToken({ layers, keyHeads, headSize }: Architecture)
 }
 
 /**
- * Keys and values as a tree of tokens, so that sequences with a common prefix share its slots.
+ * The cache's slots as a tree of tokens, so that sequences with a common prefix share its keys and values.
  * A sequence holds its path. Once released, tokens stay for later requests until they are the oldest in the way.
  */
 export class PrefixCache {
-  /** Each has a row per slot. Freed slots are used before new ones, so pages that were never needed stay unmapped. */
-  readonly layers: { keys: Tensor; values: Tensor }[];
   readonly parents: Int32Array;
   readonly #mostIdle: number;
   readonly #tokens = new Map<string, CachedToken>();
@@ -28,9 +25,7 @@ export class PrefixCache {
   readonly #idle = new Set<CachedToken>();
   readonly #freeSlots: number[] = [];
 
-  constructor({ layers, keyHeads, headSize }: Architecture, capacity: number, mostIdle: number) {
-    const matrix = (): Tensor => zeros(capacity, keyHeads * headSize);
-    this.layers = Array.from({ length: layers }, () => ({ keys: matrix(), values: matrix() }));
+  constructor(capacity: number, mostIdle: number) {
     this.parents = new Int32Array(capacity);
     this.#mostIdle = mostIdle;
   }

@@ -7,7 +7,7 @@ import { gatherRows } from "../tensor.ts";
 import type { LoadedVersion } from "../versions.ts";
 import { chooseToken, coldnessOf, type Distribution } from "./choose-token.ts";
 import type { CachedToken, PrefixCache } from "./prefix-cache.ts";
-import { predict, type Row, runLayers } from "./step.ts";
+import { type CachedLayers, planStep, predict, type Row } from "./step.ts";
 
 const MOST_RUNNING = 64;
 const MOST_ROWS = 512;
@@ -32,6 +32,7 @@ interface Sequence extends Job {
 
 export class Scheduler {
   readonly #model: Model;
+  readonly #layers: CachedLayers;
   readonly #cache: PrefixCache;
   /** Both oldest first. A sequence that waits holds nothing in the cache. */
   readonly #running = new Set<Sequence>();
@@ -39,7 +40,8 @@ export class Scheduler {
   #steps = 0;
   #active = false;
 
-  constructor(model: Model, cache: PrefixCache) {
+  constructor(model: Model, layers: CachedLayers, cache: PrefixCache) {
+    this.#layers = layers;
     this.#model = model;
     this.#cache = cache;
   }
@@ -67,7 +69,7 @@ export class Scheduler {
     const batch = this.#nextBatch();
     if (batch.length === 0) return;
     const { rows, ready } = this.#plan(batch);
-    const hidden = await runLayers(this.#model, batch[0]!.version?.lora, this.#cache, rows);
+    const hidden = await this.#layers.run(batch[0]!.version?.lora, planStep(this.#model, this.#cache.parents, rows));
     if (ready.size === 0) return;
     const sequences = [...ready.keys()];
     const coldness = sequences.map(({ request }) => coldnessOf(request.temperature));

@@ -1,9 +1,11 @@
-import { blockFeeds, byKeyHead, planAttention } from "../attention-blocks.ts";
+import { type AttentionBlock, blockFeeds, byKeyHead, planAttention } from "../attention-blocks.ts";
+import { attention } from "../graph/attention.ts";
+import { Graph } from "../graph/graph.ts";
+import type { Feeds, Program, Runtime } from "../graph/runtime.ts";
 import { type Lora, NO_LORA } from "../lora.ts";
 import type { Model } from "../model.ts";
-import { gatherRows, rowOf, rowsOf, scatterRows, setRows, type Tensor, zeros } from "../tensor.ts";
+import { gatherRows, rowOf, rowsOf, scatterRows, setRows, type Tensor, type Tensors, zeros } from "../tensor.ts";
 import type { Distribution } from "./choose-token.ts";
-import type { PrefixCache } from "./prefix-cache.ts";
 
 /** A token to run, whose ancestors are in the cache or earlier in the same step. */
 export interface Row {
@@ -12,41 +14,70 @@ export interface Row {
   slot: number;
 }
 
-/** Runs the rows through the layers, and leaves their keys and values in the cache. */
-export async function runLayers(
-  model: Model,
-  lora: Lora | undefined,
-  cache: PrefixCache,
-  rows: readonly Row[],
-): Promise<Tensor> {
-  const { architecture, checkpoint } = model;
-  const slots = rows.map(({ slot }) => slot);
-  const blocks = planAttention(slots, cache.parents).map((block) => ({
-    block,
-    feeds: blockFeeds(block, architecture, zeros),
-  }));
-  const rotations = model.rotations(rows.map(({ position }) => position));
-  const attended = zeros(rows.length, architecture.heads * architecture.headSize);
-  let hidden = gatherRows(
-    checkpoint.embedding,
-    rows.map(({ token }) => token),
-  );
+/** What every layer needs to know of a step's rows. */
+export interface Step {
+  slots: number[];
+  blocks: { block: AttentionBlock; feeds: Feeds }[];
+  rotations: Tensors;
+  embedded: Tensor;
+}
 
-  for (const [layer, weights] of checkpoint.layers.entries()) {
-    const { adapted, feeds: loraWeights } = lora?.layers[layer] ?? NO_LORA;
-    const { before, after } = model.layer(adapted, rows.length);
-    const cached = cache.layers[layer]!;
-    const { queries, keys, values } = await before.forward(weights, loraWeights, { hidden }, rotations);
-    scatterRows(cached.keys, slots, keys!);
-    scatterRows(cached.values, slots, values!);
-    const memory = byKeyHead(cached, architecture);
-    for (const { block, feeds } of blocks) {
-      const result = await model.attention.forward({ queries: rowsOf(queries!, block) }, memory, feeds);
-      setRows(attended, block.start, result.attended!);
-    }
-    hidden = (await after.forward(weights, loraWeights, { hidden, attended })).output!;
+/** The model's layers, with the keys and values of every slot. */
+export interface CachedLayers {
+  /** Returns the last layer's output, and leaves the rows' keys and values in their slots. */
+  run(lora: Lora | undefined, step: Step): Promise<Tensor>;
+}
+
+export function planStep(model: Model, parents: Int32Array, rows: readonly Row[]): Step {
+  const slots = rows.map(({ slot }) => slot);
+  const tokens = rows.map(({ token }) => token);
+  return {
+    slots,
+    blocks: planAttention(slots, parents).map((block) => ({
+      block,
+      feeds: blockFeeds(block, model.architecture, zeros),
+    })),
+    rotations: model.rotations(rows.map(({ position }) => position)),
+    embedded: gatherRows(model.checkpoint.embedding, tokens),
+  };
+}
+
+/** Keeps the cache in the host's memory, and attends to it there. */
+export class HostLayers implements CachedLayers {
+  readonly #model: Model;
+  readonly #attend: Program;
+  /** Each has a row per slot. Freed slots are used before new ones, so pages that were never needed stay unmapped. */
+  readonly #cache: { keys: Tensor; values: Tensor }[];
+
+  constructor(model: Model, host: Runtime, capacity: number) {
+    const { layers, keyHeads, headSize } = model.architecture;
+    const matrix = (): Tensor => zeros(capacity, keyHeads * headSize);
+    const graph = new Graph();
+    this.#model = model;
+    this.#attend = host.program(graph, { attended: attention(graph, model.architecture).attended });
+    this.#cache = Array.from({ length: layers }, () => ({ keys: matrix(), values: matrix() }));
   }
-  return hidden;
+
+  async run(lora: Lora | undefined, { slots, blocks, rotations, embedded }: Step): Promise<Tensor> {
+    const { architecture, checkpoint } = this.#model;
+    const attended = zeros(slots.length, architecture.heads * architecture.headSize);
+    let hidden = embedded;
+    for (const [layer, weights] of checkpoint.layers.entries()) {
+      const { adapted, feeds: loraWeights } = lora?.layers[layer] ?? NO_LORA;
+      const { before, after } = this.#model.layer(adapted, slots.length);
+      const cached = this.#cache[layer]!;
+      const { queries, keys, values } = await before.forward(weights, loraWeights, { hidden }, rotations);
+      scatterRows(cached.keys, slots, keys!);
+      scatterRows(cached.values, slots, values!);
+      const memory = byKeyHead(cached, architecture);
+      for (const { block, feeds } of blocks) {
+        const result = await this.#attend({ queries: rowsOf(queries!, block) }, memory, feeds);
+        setRows(attended, block.start, result.attended!);
+      }
+      hidden = (await after.forward(weights, loraWeights, { hidden, attended })).output!;
+    }
+    return hidden;
+  }
 }
 
 /** The next-token distribution after each row of `hidden`. */
