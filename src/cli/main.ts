@@ -7,6 +7,7 @@ import { evalCommand } from "./commands/eval.ts";
 import { exportCommand } from "./commands/export.ts";
 import { importCommand } from "./commands/import.ts";
 import { initCommand } from "./commands/init.ts";
+import { pairsCommand } from "./commands/pairs.ts";
 import { runCommand } from "./commands/run.ts";
 import { serveCommand } from "./commands/serve.ts";
 import { teachCommand } from "./commands/teach.ts";
@@ -34,6 +35,7 @@ for (const command of [
   trainCommand(),
   compareCommand(),
   initCommand(),
+  pairsCommand(),
   exportCommand(),
   importCommand(),
 ])

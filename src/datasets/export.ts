@@ -1,12 +1,12 @@
 // Traces as JSON Lines, one episode in memory at a time.
-import { findRun } from "../store/runs.ts";
-import { episodesWithoutTraces, runHasTraces, type Selection, tracesByEpisode } from "../store/selection.ts";
+import { episodesWithoutTraces, type Selection, tracesByEpisode } from "../store/selection.ts";
 import type { Store } from "../store/store.ts";
 import { loadHead, loadTrace } from "../store/traces.ts";
 import { UsageError } from "../trace/errors.ts";
-import { rewardOf } from "../trace/graph.ts";
 import type { Trace } from "../trace/trace.ts";
-import { sampleRow, samplesOf, whyUntrained } from "./samples.ts";
+import { assertRun } from "./pairs/run-pairs.ts";
+import { sampleRow, samplesOf } from "./samples.ts";
+import { type Traffic, whyLeftOut } from "./training-data/traffic.ts";
 import { exportEpisode } from "./verifiers/episode.ts";
 import { findAttempt } from "./verifiers/eval-episode.ts";
 
@@ -26,35 +26,52 @@ interface Export {
   report: ExportReport;
 }
 
-/** Throws at once on a run or a trace that the store lacks. */
-export function exportTraces(store: Store, format: ExportFormat, selection: Selection = {}): Export {
-  const { run, trace, tag } = selection;
-  if (run !== undefined && !runHasTraces(store, run)) findRun(store, run);
+/** Throws on a run or a trace that the store lacks. */
+export function startReport(
+  store: Store,
+  { run, trace }: Selection,
+): { report: ExportReport; skip(reason: string): void } {
+  if (run !== undefined) assertRun(store, run);
   if (trace !== undefined && !loadHead(store, trace)) {
     throw new UsageError(`There is no trace "${trace}" in ${store.home}.`);
   }
   const report: ExportReport = { rows: 0, traces: 0, skipped: {} };
+  return {
+    report,
+    skip(reason) {
+      report.skipped[reason] = (report.skipped[reason] ?? 0) + 1;
+    },
+  };
+}
 
-  function skip(reason: string): void {
-    report.skipped[reason] = (report.skipped[reason] ?? 0) + 1;
-  }
+export function exportTraces(store: Store, format: ExportFormat, traffic: Omit<Traffic, "redact"> = {}): Export {
+  const { run, trace, tag, since, until, minReward } = traffic;
+  const { report, skip } = startReport(store, traffic);
 
   function* sampleRows(trace: Trace): Generator<string> {
-    const unfit = whyUnfit(trace);
+    const unfit = trace.nodes.length === 0 ? "no_messages" : whyLeftOut(trace.info, traffic);
     if (unfit) return skip(unfit);
     const { samples, skipped } = samplesOf(trace);
     skipped.forEach(skip);
     for (const sample of samples) yield JSON.stringify(sampleRow(trace, sample));
   }
 
+  /** An episode is written whole, with its judge and its failures, if any of its traces has the date and the reward. */
+  function* episodeRows(traces: Trace[]): Generator<string> {
+    const reasons = traces.map(({ info }) => whyLeftOut(info, traffic));
+    const isChosen = reasons.some((reason) => (minReward === undefined ? reason !== "outside_dates" : !reason));
+    if (isChosen) yield exportEpisode(traces, findAttempt(store, traces[0]!.info));
+    else for (const reason of reasons) skip(reason!);
+  }
+
   function* rows(): Generator<string> {
-    for (const ids of tracesByEpisode(store, selection)) {
+    for (const ids of tracesByEpisode(store, traffic)) {
       const traces = ids.flatMap((id) => loadTrace(store, id) ?? []);
       report.traces += traces.length;
       if (format === "samples") for (const trace of traces) yield* sampleRows(trace);
-      else if (traces[0]) yield exportEpisode(traces, findAttempt(store, traces[0].info));
+      else yield* episodeRows(traces);
     }
-    if (format === "samples" || trace !== undefined || tag !== undefined) return;
+    if (format === "samples" || (trace ?? tag ?? since ?? until ?? minReward) !== undefined) return;
     for (const labels of episodesWithoutTraces(store, run)) yield exportEpisode([], findAttempt(store, labels));
   }
 
@@ -65,11 +82,4 @@ export function exportTraces(store: Store, format: ExportFormat, selection: Sele
     }
   }
   return { lines: lines(), report };
-}
-
-function whyUnfit({ info, nodes }: Trace): string | undefined {
-  if (nodes.length === 0) return "no_messages";
-  // An episode that failed, or is still running, says nothing about the policy.
-  const scored = rewardOf(info) !== null;
-  return whyUntrained(info) ?? (info.run === undefined || scored ? undefined : "not_scored");
 }

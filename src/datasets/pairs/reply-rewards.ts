@@ -10,6 +10,15 @@ export type PairReward = "final" | "local" | { name: string };
 
 export type Reply = Call & { node: number };
 
+export function repliesOf({ calls }: Trace): Reply[] {
+  return calls.filter((call): call is Reply => call.node !== undefined);
+}
+
+/** Those of a trace's replies that have one of this kind. */
+export function replyRewards(trace: Trace, by: PairReward): number[] {
+  return repliesOf(trace).flatMap((reply) => rewardOfReply(trace, reply, by) ?? []);
+}
+
 /** Null where the reply has no reward of that kind. */
 export function rewardOfReply(trace: Trace, reply: Reply, by: PairReward): number | null {
   if (rewardOf(trace.info) === null) return null;

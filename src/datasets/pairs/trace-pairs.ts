@@ -5,7 +5,7 @@ import { toolKey } from "../../trace/identity.ts";
 import { type Message, textOf } from "../../trace/message.ts";
 import type { PromptContext, Trace, TraceNode } from "../../trace/trace.ts";
 import { whyUntrained } from "../samples.ts";
-import { type PairReward, type Reply, rewardOfReply } from "./reply-rewards.ts";
+import { type PairReward, type Reply, repliesOf, rewardOfReply } from "./reply-rewards.ts";
 
 export interface PairSide {
   message: Message;
@@ -45,7 +45,7 @@ interface Answer {
 }
 
 /** The best two replies to a prompt are crossed with the worst two. */
-const MOST_OF_A_SIDE = 2;
+export const MOST_OF_A_SIDE = 2;
 
 /** The pairs among some traces, such as the rollouts of one task. Tasks and agents are never mixed. */
 export function pairsOfTraces(traces: Iterable<Trace>, { by = "final", agent, skip }: PairChoice = {}): TracePair[] {
@@ -57,12 +57,12 @@ export function pairsOfTraces(traces: Iterable<Trace>, { by = "final", agent, sk
       skip?.(unfit);
       continue;
     }
-    for (const call of trace.calls.filter((call): call is Reply => call.node !== undefined)) {
+    for (const call of repliesOf(trace)) {
       const path = pathTo(trace, call.node);
       const reward = rewardOfReply(trace, call, by);
       if (reward === null) skip?.("no_such_reward");
       // The reward went to what the hook wrote, which the model never sampled.
-      else if (call.rewritten) skip?.("rewritten");
+      else if (call.rewritten || call.flags?.includes("reply_withheld")) skip?.("rewritten");
       else if (isEmpty(path.at(-1)!.message)) skip?.("empty_side");
       else addTo(answersByPrompt, promptKey(trace, path), { trace, call, path, reward });
     }
