@@ -43,6 +43,13 @@ const SETTINGS = z.object({
   /** GRPO: what counts equally in a step. */
   average: z.enum(["token", "rollout"]).default("token"),
 
+  /** SDPO: what the teacher is told. `auto` is a successful sibling, or the scorers' feedback where there is none. */
+  hindsight: z.enum(["auto", "feedback", "sibling"]).default("auto"),
+  /** SDPO: whose weights the teacher has. */
+  teacher: z.enum(["start", "current"]).default("start"),
+  /** SDPO: how many of the teacher's likeliest tokens are compared. At 0, the sampled token alone. */
+  teacherTopK: z.int().min(0).max(100).default(20),
+
   /** Which recorded conversations count. */
   tag: z.string().optional(),
   since: z.number().optional(),

@@ -1,0 +1,116 @@
+// Pairs as tokens, from a data file or from recorded traces.
+import { type PairSide, pairsOfTraces, type TracePair } from "../../datasets/pairs/trace-pairs.ts";
+import { readExamples } from "../../datasets/training-data/data-file.ts";
+import type { PreferenceExample } from "../../datasets/training-data/example.ts";
+import { redactTrace } from "../../datasets/training-data/redaction.ts";
+import { preferenceRows } from "../../datasets/training-data/rows.ts";
+import type { Query } from "../../engines/learner.ts";
+import type { Sides } from "../../objectives/preference.ts";
+import { UsageError } from "../../trace/errors.ts";
+import { pathTo } from "../../trace/graph.ts";
+import { firstDifference } from "../../trace/match.ts";
+import type { Trace, TraceNode, Version } from "../../trace/trace.ts";
+import { queryOf } from "../sequences.ts";
+import type { PlanContext } from "./method.ts";
+import { maskedQuery } from "./micro-batches.ts";
+import { type Kinship, kinshipOf } from "./preference-split.ts";
+
+/** Both sides begin with the same prompt, and ask only for the logprobs of what follows it. */
+export interface Pair extends Sides<Query> {
+  kinship: Kinship;
+  /** Kept, since later epochs and validations need the same numbers. */
+  atStart?: Promise<PairLogprobs>;
+}
+
+export type PairLogprobs = Sides<Float32Array>;
+
+type Context = Pick<PlanContext, "model" | "settings" | "skip" | "redact">;
+
+/** A pair always runs by itself, so that its scores do not depend on what it was batched with. */
+export function scorePair(
+  { model, start }: PlanContext,
+  version: Version | undefined,
+  pair: Pair,
+): Promise<PairLogprobs> {
+  async function score(): Promise<PairLogprobs> {
+    const [chosen, rejected] = await model.learner.score([pair.chosen, pair.rejected], { version });
+    return { chosen: chosen!.logprobs, rejected: rejected!.logprobs };
+  }
+  if (version !== start) return score();
+  pair.atStart ??= score();
+  return pair.atStart;
+}
+
+export async function pairsInFile(context: Context, path: string): Promise<Pair[]> {
+  const pairs: Pair[] = [];
+  for await (const example of readExamples(path)) {
+    if (example.kind !== "preference") {
+      throw new UsageError(`${example.place} has no chosen and rejected replies. For conversations, use --method sft.`);
+    }
+    const pair = { ...(await rendered(context, example)), kinship: kinshipOf(example.prompt, example.question) };
+    if (isUsable(context, pair)) pairs.push(pair);
+  }
+  return pairs;
+}
+
+/** `traces` are one task's. Pairs with the same `cluster` stay on one side of a split. */
+export async function pairsAmong(context: Context, traces: Trace[], cluster: string | undefined): Promise<Pair[]> {
+  const { settings, skip, redact } = context;
+  const found = pairsOfTraces(traces, { by: settings.pairBy, agent: settings.agent, skip });
+  // Redaction comes second, or it could make two prompts look the same.
+  const shown = new Map<string, Trace>();
+  for (const trace of found.length > 0 ? traces : []) {
+    shown.set(trace.info.id, redact ? await redactTrace(trace, redact) : trace);
+  }
+  const pairs: Pair[] = [];
+  for (const recorded of found) {
+    const pair = { ...(await tokensOfPair(context, recorded, shown)), kinship: kinshipOf(recorded.prompt, cluster) };
+    if (isUsable(context, pair)) pairs.push(pair);
+  }
+  return pairs;
+}
+
+/** The ids that were sampled, unless another model or a relay wrote the replies, or redaction has changed them. */
+async function tokensOfPair(context: Context, pair: TracePair, traces: Map<string, Trace>): Promise<Sides<Query>> {
+  const pathOf = ({ trace, call }: PairSide): TraceNode[] => pathTo(traces.get(trace)!, call.node);
+  const path = pathOf(pair.chosen);
+  const [winner, loser] = [path.at(-1)!, pathOf(pair.rejected).at(-1)!];
+  const isOwn = pair.model === context.model.name;
+  if (isOwn && winner.logprobs.length > 0 && loser.logprobs.length > 0) {
+    const asSampled = ({ completion }: PairSide): Query => queryOf(pair.promptTokens, completion);
+    return { chosen: asSampled(pair.chosen), rejected: asSampled(pair.rejected) };
+  }
+  const { tools = [], variables = {} } = path[0]!;
+  const { chosen, rejected } = await rendered(context, {
+    kind: "preference",
+    place: `trace ${pair.chosen.trace}`,
+    prompt: path.slice(0, -1).map(({ message }) => message),
+    chosen: [winner.message],
+    rejected: [loser.message],
+    tools,
+    variables: isOwn ? variables : { ...variables, ...context.model.variables },
+    now: traces.get(pair.chosen.trace)!.info.startedAt,
+  });
+  return { chosen: asEnded(chosen, pair.chosen), rejected: asEnded(rejected, pair.rejected) };
+}
+
+/** A reply that ran into a token cap never chose the stop token that rendering gave it. */
+function asEnded(query: Query, { call }: PairSide): Query {
+  if (call.finishReason !== "length") return query;
+  return { tokens: query.tokens.subarray(0, -1), positions: query.positions.subarray(0, -1) };
+}
+
+async function rendered({ model }: Context, example: PreferenceExample): Promise<Sides<Query>> {
+  const { chosen, rejected } = await preferenceRows(model, example);
+  return { chosen: maskedQuery(chosen), rejected: maskedQuery(rejected) };
+}
+
+/** Nothing is truncated, since the sides might differ only past the cut. */
+function isUsable({ model, settings, skip }: Context, { chosen, rejected }: Pair): boolean {
+  const [one, other] = [chosen.tokens, rejected.tokens];
+  if (Math.max(one.length, other.length) > (settings.maxLength ?? model.sampler.contextLength)) skip("too_long");
+  else if (chosen.positions.length === 0 || rejected.positions.length === 0) skip("empty_side");
+  else if (one.length === other.length && firstDifference(one, other, 0) < 0) skip("equal_sides");
+  else return true;
+  return false;
+}
