@@ -62,7 +62,7 @@ export function trainCommand(): Command {
     .option("--steps <n>", "stop after this many steps", wholeNumber(1))
     .option("--epochs <n>", "stop after this many passes (default: 1, without --steps or --minutes)", amount)
     .option("--minutes <n>", "stop before training has taken this long; evals do not count", amount)
-    .option("--limit <n>", "take only an environment's first training tasks", wholeNumber(1))
+    .option("--limit <n>", "take only the first conversations, pairs or training tasks", wholeNumber(1))
     .option("--batch-size <n>", "conversations, pairs or tasks in a step", wholeNumber(1))
     .option("--micro-batch-tokens <n>", "the most tokens in one pass (default: 2048; 65536 if remote)", wholeNumber(1))
     .option("--max-length <n>", "leave out longer sequences (default: the context length)", wholeNumber(1))

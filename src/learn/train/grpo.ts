@@ -1,16 +1,18 @@
 // GRPO: sample several rollouts of each task, and move towards those that scored above their siblings.
-import { type Sample, samplesOf } from "../../datasets/samples.ts";
+import { samplesOf } from "../../datasets/samples.ts";
 import type { Query } from "../../engines/learner.ts";
 import type { Played } from "../../envs/play.ts";
 import { groupAdvantages, grpoLoss, tokenWeights } from "../../objectives/grpo.ts";
 import { UsageError } from "../../trace/errors.ts";
+import { logprobTemperature } from "../logprob-temperature.ts";
 import { sum } from "../sequences.ts";
 import type { Group, Method, Plan, PlanContext, Skip, StepContext, Task, Term } from "./method.ts";
-import { maskedQuery, microBatches } from "./micro-batches.ts";
+import { maskedQuery } from "./micro-batches.ts";
+import { scoreInBatches } from "./scoring.ts";
 
 /** The tokens that one branch sampled and that no earlier branch has claimed. */
 interface Branch {
-  queries: [Query];
+  query: Query;
   sampled: Float32Array;
 }
 
@@ -51,13 +53,14 @@ async function termsOf(context: PlanContext, groups: Group[], { weights, skip }:
     return [];
   });
   // Until the first step, the weights in training are the reference.
-  const references = beta > 0 && weights !== context.start ? await referenceLogprobs(context, sequences) : undefined;
+  const queries = beta > 0 && weights !== context.start ? sequences.map(({ query }) => query) : [];
+  const references = await scoreInBatches(context, queries, { version: context.start });
 
-  return sequences.map(({ queries, ...sequence }, at) => ({
-    queries,
+  return sequences.map(({ query, ...sequence }, at) => ({
+    queries: [query],
     sampled: [sequence.sampled],
     loss([student]) {
-      const reference = beta > 0 ? (references?.[at] ?? student) : undefined;
+      const reference = beta > 0 ? (references[at]?.logprobs ?? student) : undefined;
       const sampled = withoutRounding(sequence.sampled, student!);
       const result = grpoLoss(
         student!,
@@ -82,22 +85,8 @@ function branchesOf({ model, settings }: PlanContext, { traces }: Played, skip: 
   const fitting = samples.filter(({ tokens }) => tokens.length <= (settings.maxLength ?? model.sampler.contextLength));
   skip("too_long", samples.length - fitting.length);
   return fitting.map((sample) => {
-    const query = { ...maskedQuery(sample), temperature: temperatureOfLogprobs(sample) };
-    return { queries: [query], sampled: Float32Array.from(query.positions, (at) => sample.logprobs[at]!) };
+    // A training fixes each agent's temperature, so one call speaks for its branch.
+    const query = { ...maskedQuery(sample), temperature: logprobTemperature(sample.calls[0]!.call) };
+    return { query, sampled: Float32Array.from(query.positions, (at) => sample.logprobs[at]!) };
   });
-}
-
-/** A training fixes each agent's temperature, so one call speaks for its branch. */
-function temperatureOfLogprobs({ calls }: Sample): number {
-  const { logprobKind, settings } = calls[0]!.call;
-  return logprobKind === "raw" ? 1 : settings.temperature || 1;
-}
-
-async function referenceLogprobs({ model, start, settings }: PlanContext, branches: Branch[]): Promise<Float32Array[]> {
-  const all: Float32Array[] = [];
-  for (const { parts } of microBatches(branches, settings.microBatchTokens)) {
-    const queries = parts.flatMap(({ queries }) => queries);
-    for (const { logprobs } of await model.learner.score(queries, { version: start })) all.push(logprobs);
-  }
-  return all;
 }

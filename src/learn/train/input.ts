@@ -36,6 +36,12 @@ export async function openInput(
   options: TrainOptions,
   skip: Skip,
 ): Promise<OpenInput> {
+  const isFile =
+    typeof source === "string" && source !== "traffic" && statSync(source, { throwIfNoEntry: false })?.isFile();
+  const { tag, since, until, minReward, redact } = options;
+  if ((typeof source === "object" || isFile) && (tag ?? since ?? until ?? minReward ?? redact) !== undefined) {
+    throw new UsageError("--tag, --since, --until, --min-reward and --redact are for a run or for traffic.");
+  }
   if (typeof source === "object") {
     const { tasks, judge } = await openEnv(source, options.set, options, skip);
     const { env } = judge;
@@ -44,7 +50,6 @@ export async function openInput(
   }
   if (options.set && !options.env)
     throw new UsageError("--set and --data are for an environment. Name one with --env.");
-  const isFile = source !== "traffic" && statSync(source, { throwIfNoEntry: false })?.isFile();
   const run = isFile || source === "traffic" ? undefined : findRun(store, source);
   const fingerprint = isFile ? await hashOfFile(source) : undefined;
   // A run's own options apply to its environment, and to no other.

@@ -18,8 +18,6 @@ export interface TrainOptions extends AsInEval, Partial<TrainSettings> {
   from?: string;
   /** For a run, a file or traffic: the environment whose held-out tasks judge the result. */
   env?: EnvSource;
-  /** Takes the first tasks of an environment's train split. */
-  limit?: number;
   /** Replaces private text in recorded conversations. */
   redact?: Redact;
   /** A stored eval of the starting weights on the test tasks: this one, or with `true` the latest that fits, if any. */

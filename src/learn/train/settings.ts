@@ -11,6 +11,8 @@ const SETTINGS = z.object({
   steps: count.optional(),
   epochs: z.number().positive().optional(),
   minutes: z.number().positive().optional(),
+  /** Takes only the first conversations, pairs or training tasks. */
+  limit: count.optional(),
   /** Conversations, pairs or tasks in a step. */
   batchSize: count.default(8),
   /** The most tokens in one pass through the model, counting a shared prefix once. A longer term runs alone. */

@@ -1,41 +1,51 @@
 // Supervised fine-tuning on whole conversations, with loss on the assistant's tokens and its stop token.
 import type { TrainingRow } from "../../datasets/training-data/example.ts";
-import { trainingRows } from "../../datasets/training-data/rows.ts";
 import { sftLoss } from "../../objectives/sft.ts";
 import { UsageError } from "../../trace/errors.ts";
 import { sum } from "../sequences.ts";
+import { checkedRows } from "./checked-rows.ts";
+import { type Rendered, splitConversations } from "./conversations.ts";
 import type { Method, Plan, PlanContext, Task, Term } from "./method.ts";
 import { maskedQuery } from "./micro-batches.ts";
+import { replayOf } from "./replay.ts";
 
 export const sft: Method = {
   defaults: { learningRate: 5e-4, batchSize: 4 },
   async plan(context: PlanContext): Promise<Plan> {
     const { input } = context;
-    if (input.kind !== "env") throw new UsageError("sft needs an environment.");
+    if (input.kind !== "env") return conversationPlan(context);
     if (!input.env.gold) throw new UsageError(`"${input.env.name}" has no gold policy for sft to imitate.`);
     return goldPlan(context, input.tasks);
   },
 };
 
-function goldPlan({ model, settings }: PlanContext, tasks: readonly Task[]): Plan<Task, TrainingRow[]> {
+function goldPlan(context: PlanContext, tasks: readonly Task[]): Plan<Task, TrainingRow[]> {
   return {
     items: tasks,
     clusterOf: ({ cluster }) => cluster,
     async gather(batch, { playGold, skip }) {
+      const episodes = (await playGold(batch)).flatMap((group) => group.episodes);
+      const right = episodes.filter(({ record }) => record.scores!.accuracy !== 0);
+      skip("gold_is_wrong", episodes.length - right.length);
       const rows: TrainingRow[] = [];
-      for (const { task, episodes } of await playGold(batch)) {
-        for (const { record, traces } of episodes) {
-          if (record.scores!.accuracy === 0) skip("gold_is_wrong");
-          else
-            for (const trace of Object.values(traces))
-              rows.push(...(await trainingRows(model, { kind: "trace", place: `task ${task.id}`, trace })));
-        }
+      for (const trace of right.flatMap(({ traces }) => Object.values(traces))) {
+        rows.push(
+          ...(await checkedRows({ ...context, skip }, { kind: "trace", place: `task ${trace.info.task}`, trace })),
+        );
       }
-      const fitting = rows.filter(({ tokens }) => tokens.length <= (settings.maxLength ?? model.sampler.contextLength));
-      skip("too_long", rows.length - fitting.length);
-      return fitting;
+      return rows;
     },
     terms: termsOf,
+  };
+}
+
+async function conversationPlan(context: PlanContext): Promise<Plan<Rendered, TrainingRow[]>> {
+  const { train, ...heldOut } = await splitConversations(context);
+  return {
+    items: train,
+    gather: async (batch) => batch.flatMap(({ rows }) => rows),
+    terms: termsOf,
+    heldOut: replayOf(context.model, heldOut),
   };
 }
 

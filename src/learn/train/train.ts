@@ -89,6 +89,7 @@ async function makePlan(job: Job, method: Method, from: OpenInput, skipped: Reco
     skip: countingInto(skipped),
     redact: options.redact,
   });
+  plan.items = plan.items.slice(0, settings.limit);
   const items = plan.items.length;
   if (items === 0) {
     const advice = skipped.held_out_task ? " Make the run with --split train." : "";
@@ -129,6 +130,8 @@ async function carryOut(job: Job, plan: Plan, examiner: Examiner | undefined): P
       await runSteps(job, plan, examiner);
       const steps = listSteps(store, id);
       if (steps.every(({ loss }) => loss === undefined)) {
+        Object.assign(training, { checkpoint: 0, validations: [] });
+        await pruneCheckpoints(job);
         const skipped = skippedInSteps(steps);
         const advice = skipped.flat_group ? " Rollouts must differ in reward: try sft first, or larger groups." : "";
         throw new Error(`No step had anything to learn from. Left out: ${describeSkipped(skipped)}.${advice}`);
@@ -140,6 +143,9 @@ async function carryOut(job: Job, plan: Plan, examiner: Examiner | undefined): P
       const trained = storedWeights(job, training.chosen!.version);
       training.test = examiner && (await evaluating(job, () => examiner.test(job.start, trained)));
       if (!training.test) note(job, "There is nothing held out to score, so there is no before and after.");
+      if ((training.test?.interval?.[1] ?? 0) < 0) {
+        note(job, `The new weights are worse. To stop serving them: turnloom adapters rollback ${training.adapter}`);
+      }
     }
     training.status = "finished";
   } catch (error) {

@@ -166,6 +166,7 @@ test.each([
   [{ adapter: "a/b" }, "cannot name an adapter"],
   [{ from: "nobody" }, 'There is no adapter "nobody"'],
   [{ metric: "bleu" }, "It has: reward, accuracy, rewards.letters"],
+  [{ redact: String }, "for a run or for traffic"],
   [{ agent: "critic" }, 'has no agent "critic"'],
   [{ method: "grpo", groupSize: 1 }, "--group-size 2"],
   [{ method: "grpo", settings: { temperature: 0 } }, "--temperature above 0"],
