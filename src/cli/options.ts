@@ -98,6 +98,7 @@ export function modelChoice(flags: ModelFlags): ModelChoice {
     routing,
     samplingMasks,
     onDownload: downloadBar(),
+    onNotice: (message) => console.error(message),
   };
 }
 

@@ -1,3 +1,4 @@
+import { CallError } from "../trace/errors.ts";
 import type { Settings } from "../trace/exchange.ts";
 import type { JsonText } from "../trace/json.ts";
 import type { LogprobKind, Routing, SamplingMask, Version } from "../trace/trace.ts";
@@ -66,4 +67,11 @@ export interface Sampler {
    */
   sample(request: SampleRequest): AsyncIterable<SampledTokens | SampleEnd>;
   close(): Promise<void>;
+}
+
+/** How many tokens can follow a prompt. A prompt that leaves no room is refused. */
+export function roomAfter(prompt: Uint32Array, contextLength: number): number {
+  if (prompt.length < contextLength) return contextLength - prompt.length;
+  const limit = `This model's maximum context length is ${contextLength} tokens`;
+  throw new CallError("context_length", `${limit}, and the prompt alone has ${prompt.length}.`);
 }

@@ -4,7 +4,7 @@ import type { JsonObject } from "../trace/json.ts";
 
 export const DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
-export const ENGINES = ["embedded", "vllm", "sglang", "llamacpp", "openai", "anthropic"] as const;
+export const ENGINES = ["embedded", "tinker", "vllm", "sglang", "llamacpp", "openai", "anthropic"] as const;
 
 export type EngineName = (typeof ENGINES)[number];
 
@@ -30,4 +30,6 @@ export interface ModelChoice {
   /** Record which ids survived top-k and top-p. */
   samplingMasks?: boolean;
   onDownload?(progress: DownloadProgress): void;
+  /** What an engine has to say that stops nothing, such as that it is recovering from a fault. */
+  onNotice?(message: string): void;
 }

@@ -59,9 +59,14 @@ export async function openModel(choice: ModelChoice = {}): Promise<Model> {
   if (engine === "embedded") {
     const { openEmbedded } = await import("../engines/embedded/embedded.ts");
     parts = await openEmbedded(folder, { baseModel: name });
+  } else if (engine === "tinker") {
+    const { openTinker } = await import("../engines/tinker/tinker.ts");
+    const { tokenizer } = renderer;
+    const config = await readConfig(folder);
+    parts = await openTinker({ url: urls[0], apiKey, model: name, config, tokenizer, onNotice: choice.onNotice });
   } else {
     const { openTokenServer } = await import("../engines/servers/token-server.ts");
-    const config = JSON.parse(await readFile(join(folder, "config.json"), "utf8"));
+    const config = await readConfig(folder);
     const { tokenizer } = renderer;
     parts = {
       sampler: await openTokenServer({ engine, urls, model, apiKey, tokenizer, config, routing, samplingMasks }),
@@ -70,16 +75,23 @@ export async function openModel(choice: ModelChoice = {}): Promise<Model> {
   return { kind: "tokens", name, renderer, ...parts, variables, bridge, close: () => parts.sampler.close() };
 }
 
+async function readConfig(folder: string): Promise<JsonObject> {
+  return JSON.parse(await readFile(join(folder, "config.json"), "utf8"));
+}
+
 function refuseUnusable(choice: ModelChoice): void {
   const { engine = "embedded", urls = [], variables = {} } = choice;
   const relayed = engine === "openai" || engine === "anthropic";
   if (engine === "embedded" && urls.length > 0) {
     throw new UsageError("--url needs an --engine that says what listens there, such as openai or vllm.");
   }
-  if (engine !== "embedded" && !relayed && (!choice.model || urls.length === 0)) {
+  if (engine === "tinker") {
+    if (!choice.model) throw new UsageError("--engine tinker needs --model with the hub id or folder of what it runs.");
+    if (urls.length > 1) throw new UsageError("--engine tinker takes one --url, since one server holds the weights.");
+  } else if (engine !== "embedded" && !relayed && (!choice.model || urls.length === 0)) {
     throw new UsageError(`--engine ${engine} needs --url, and --model with the hub id or folder of what it serves.`);
   }
-  if ((relayed || engine === "embedded") && (choice.routing || choice.samplingMasks)) {
+  if ((relayed || engine === "embedded" || engine === "tinker") && (choice.routing || choice.samplingMasks)) {
     throw new UsageError(`The ${engine} engine returns no expert routing or sampling masks; vllm and sglang do.`);
   }
   if (relayed && (choice.template !== undefined || Object.keys(variables).length > 0)) {

@@ -15,6 +15,8 @@ const pointerSchema = z.object({
   server: z.string(),
   baseModel: z.string(),
   rank: z.int().positive(),
+  /** Absent for all seven projections. */
+  targets: z.array(z.string()).readonly().optional(),
   /** The weights with their optimiser state. */
   state: checkpointPath,
   /** The weights as samplers take them. Absent where a server cannot sample from them once their model has gone. */
