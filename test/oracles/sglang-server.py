@@ -8,6 +8,7 @@ import base64
 import dataclasses
 import json
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -18,12 +19,14 @@ from scripted_server import CONTEXT_LENGTH, candidates, experts, refuse_unknown,
 from wheel_imports import use_wheel
 
 REAL = """api.v1.api_types srt.environ srt.managers.io_struct srt.managers.req_types srt.managers.tokenizer_manager
+srt.managers.tokenizer_control_mixin srt.utils.aio_rwlock
 srt.lora.lora_registry srt.sampling.sampling_mask srt.sampling.sampling_params srt.utils.field_validators"""
 use_wheel(sys.argv[1], [f"sglang.{name}" for name in REAL.split()])
 sys.modules["uvloop"] = SimpleNamespace(EventLoopPolicy=asyncio.DefaultEventLoopPolicy)
 
 from sglang.api.v1 import api_types
-from sglang.srt.managers import io_struct, tokenizer_manager
+from sglang.srt.lora.lora_registry import LoRARegistry
+from sglang.srt.managers import io_struct, tokenizer_control_mixin, tokenizer_manager
 from sglang.srt.managers.req_types import FINISH_LENGTH, FINISH_MATCHED_TOKEN
 from sglang.srt.sampling.sampling_mask import SamplingMaskChunk
 from sglang.srt.sampling.sampling_params import SamplingParams
@@ -36,7 +39,44 @@ manager.incremental_streaming_output = "--incremental-streaming-output" in sys.a
 manager.canary_info_hook = manager.dump_requests_folder = manager.crash_dump_folder = None
 manager.enable_metrics = manager.enable_lora = manager.skip_tokenizer_init = False
 manager.config_value = lambda _: "default"
+manager.auto_create_handle_loop = lambda: None
+tokenizer_manager.get_lora = lambda: SimpleNamespace(enable_lora=True, max_host_loras=None)
+tokenizer_control_mixin.get_lora = tokenizer_manager.get_lora
+tokenizer_control_mixin.get_parallel = lambda: SimpleNamespace(dp_size=1)
 understood = {}
+scales = {}
+
+
+async def update_adapter(request):
+    """As SGLang's workers do, it takes every .safetensors file for weights, and scales by alpha / r."""
+    if isinstance(request, io_struct.LoadLoRAAdapterReqInput):
+        folder = Path(request.lora_path)
+        assert [file.name for file in folder.glob("*.safetensors")] == ["adapter_model.safetensors"]
+        config = json.loads((folder / "adapter_config.json").read_text())
+        scales[request.lora_id] = config["lora_alpha"] / config["r"]
+    return [io_struct.LoRAUpdateOutput(success=True)]
+
+
+async def restart(_):
+    manager.lora_registry, manager.lora_update_lock = LoRARegistry(), asyncio.Lock()
+    manager.lora_ref_cache, manager.pending_lora_unloads = {}, {}
+    manager.update_lora_adapter_communicator = update_adapter
+    return "{}"
+
+
+def adapter_route(request_class, handle):
+    async def route(body):
+        refuse_unknown(body, request_class.__struct_fields__)
+        result = await handle(request_class(**body))
+        if not result.success:
+            raise ValueError(result.error_message)
+        return "{}"
+
+    return route
+
+
+async def loaded(_):
+    return json.dumps(list(manager.lora_registry.get_all_adapters()))
 
 
 def with_defaults(struct, default, **fields):
@@ -79,6 +119,10 @@ async def generate(body):
     params = SamplingParams(**request.sampling_params)
     params.verify(vocab_size=256)
     understood.update(msgspec.structs.asdict(params), cache_salt=request.cache_salt)
+    if request.lora_path:
+        await manager._resolve_lora_path(request)
+        await manager.lora_registry.release(request.lora_id)
+    understood.update(scale=scales.get(request.lora_id))
 
     timing = Mock(first_token_time=1.0, trace_ctx=Mock(tracing_enable=False), get_e2e_latency=lambda: 0.1)
     state = tokenizer_manager.ReqState([], False, asyncio.Event(), request, timing)
@@ -108,4 +152,10 @@ async def last_request(_):
     return msgspec.json.encode(understood, enc_hook=repr).decode()
 
 
-serve({"/generate": generate, "/server_info": server_info, "/detokenize": detokenize, "/last": last_request})
+asyncio.run(restart(None))
+serve(
+    {"/generate": generate, "/server_info": server_info, "/detokenize": detokenize}
+    | {"/load_lora_adapter": adapter_route(io_struct.LoadLoRAAdapterReqInput, manager.load_lora_adapter)}
+    | {"/unload_lora_adapter": adapter_route(io_struct.UnloadLoRAAdapterReqInput, manager.unload_lora_adapter)}
+    | {"/last": last_request, "/loaded": loaded, "/restart": restart}
+)

@@ -1,4 +1,4 @@
-"""Writes a SmolLM2 folder as a float32 GGUF file. Reads {folder, out} on standard input."""
+"""Writes model folders that have SmolLM2's tokenizer as float32 GGUF files. Reads [{folder, out}] on standard input."""
 
 import json
 import sys
@@ -22,6 +22,9 @@ def add_shape(writer: gguf.GGUFWriter, config: dict) -> None:
     writer.add_feed_forward_length(config["intermediate_size"])
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
+    if head_size := config.get("head_dim"):
+        writer.add_key_length(head_size)
+        writer.add_value_length(head_size)
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
 
@@ -38,19 +41,17 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
 
 
 def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict) -> None:
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[config["model_type"].upper()], config["num_hidden_layers"])
     rotated = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     for name, weight in load_file(folder / "model.safetensors").items():
-        if heads := rotated.get(name.split(".")[-2]):
+        if config["model_type"] == "llama" and (heads := rotated.get(name.split(".")[-2])):
             weight = interleave_rotary_pairs(weight, heads)
-        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), weight.float().numpy())
+        writer.add_tensor(names.get_name(name, try_suffixes=(".weight", ".bias")), weight.float().numpy())
 
 
-def main() -> None:
-    job = json.load(sys.stdin)
-    folder = Path(job["folder"])
+def convert(folder: Path, out: str) -> None:
     config = json.loads((folder / "config.json").read_text())
-    writer = gguf.GGUFWriter(job["out"], "llama")
+    writer = gguf.GGUFWriter(out, config["model_type"])
     add_shape(writer, config)
     add_tokenizer(writer, folder)
     add_weights(writer, folder, config)
@@ -58,7 +59,8 @@ def main() -> None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    json.dump(job["out"], sys.stdout)
 
 
-main()
+for job in json.load(sys.stdin):
+    convert(Path(job["folder"]), job["out"])
+print("null")

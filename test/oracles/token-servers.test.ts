@@ -10,10 +10,13 @@ import type { Sampler } from "../../src/engines/sampler.ts";
 import { openTokenServer } from "../../src/engines/servers/token-server.ts";
 import { collect, sampleRequest } from "../engines/sampler-contract.ts";
 import { pythonEnv, pythonIn } from "../support/python.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { writeTinyAdapter, writeTinyModel } from "../support/tiny-model.ts";
 import { toyTokenizer } from "../support/toy-model.ts";
 
 const wheels = fileURLToPath(new URL("../../.cache/server-wheels/", import.meta.url));
 const config = { num_hidden_layers: 3, num_experts_per_tok: 2 };
+const model = { model: "scripted", tokenizer: toyTokenizer, config };
 const PROMPT = [1, 2, 3, 4];
 const SCHEMA = '{"type":"object"}';
 
@@ -52,7 +55,6 @@ describe.each([
     });
     stop = () => child.kill();
     url = String(await Promise.race([once(child.stdout, "data"), once(child, "exit")])).trim();
-    const model = { model: "scripted", tokenizer: toyTokenizer, config };
     sampler = await openTokenServer({ ...model, engine, urls: [url], routing: true, samplingMasks: true });
   });
   afterAll(async () => {
@@ -102,6 +104,23 @@ describe.each([
     });
     expect(reply.routing).toMatchObject({ start: 3, layers: 3, topK: 2 });
     expect([...reply.routing!.experts]).toEqual(Array.from({ length: 18 }, (_, index) => 250 + index));
+  });
+
+  test("a version is loaded at its own scale, loaded again after a restart, and unloaded at the end", async () => {
+    const get = async (path: string) => (await fetch(url + path)).json();
+    const shape = { rank: 4, alpha: 6, rankStabilised: true };
+    const version = await writeTinyAdapter(writeTinyModel(scratchFolder()), join(scratchFolder(), "1"), shape);
+    const paired = await openTokenServer({ ...model, engine, urls: [url], paired: true });
+    for (const stream of [true, false]) {
+      await collect(paired, sampleRequest(PROMPT, { version, stream }));
+      expect(await get("/last")).toMatchObject({ scale: 3 });
+      await collect(paired, sampleRequest(PROMPT));
+      expect(await get("/last")).toMatchObject({ scale: null });
+      if (stream) await get("/restart");
+    }
+    expect(await get("/loaded")).toEqual([expect.stringMatching(/^turnloom-tiny-1-/)]);
+    await paired.close();
+    expect(await get("/loaded")).toEqual([]);
   });
 
   test("a value that the server's own checks refuse comes back as its error", async () => {

@@ -17,7 +17,7 @@ async function ggufFile() {
   if (!existsSync(file)) {
     mkdirSync(cache, { recursive: true });
     const out = `${file}.${process.pid}`;
-    askOracle("to-gguf.py", { folder: await modelFolder(LLAMA_MODEL), out });
+    askOracle("to-gguf.py", [{ folder: await modelFolder(LLAMA_MODEL), out }]);
     renameSync(out, file);
   }
   return file;

@@ -1,5 +1,9 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { architectureOf } from "../../src/engines/embedded/architecture.ts";
+import { readJsonFile } from "../../src/engines/embedded/json-file.ts";
+import { assembleLora, type LoraSettings } from "../../src/engines/embedded/lora.ts";
+import { writePeftFolder } from "../../src/engines/embedded/peft-folder.ts";
 import { streamKey, uniform } from "../../src/engines/embedded/random.ts";
 import { encodeSafetensors } from "../../src/engines/embedded/safetensors.ts";
 import { sizeOf, type Tensor } from "../../src/engines/embedded/tensor.ts";
@@ -82,4 +86,20 @@ export function writeTinyModel(folder: string, options: TinyModelOptions = {}) {
   writeFileSync(join(folder, "config.json"), JSON.stringify(config, null, 2));
   writeFileSync(join(folder, "model.safetensors"), Buffer.concat(encodeSafetensors(tensors)));
   return folder;
+}
+
+/** Writes a version with seeded random weights, large enough to change the logprobs of the model in `model`. */
+export async function writeTinyAdapter(
+  model: string,
+  folder: string,
+  options: Partial<LoraSettings> & { seed?: number } = {},
+) {
+  const { rank = 5, alpha = 8, rankStabilised = false, seed = 1 } = options;
+  let stream = 0;
+  const architecture = architectureOf(readJsonFile(join(model, "config.json")));
+  const lora = assembleLora(architecture, { rank, alpha, rankStabilised }, (_, dims) =>
+    randomTensor(dims, streamKey(seed, stream++), 0.2),
+  );
+  await writePeftFolder(folder, { lora, optimizerState: new Map(), baseModel: model });
+  return { adapter: "tiny", number: seed, folder };
 }

@@ -92,12 +92,6 @@ describe.each(ENGINES)("%s", (engine) => {
     expect(reply).toMatchObject({ finishReason: "length", tokens: { length: 3 } });
   });
 
-  test("an adapter is refused, never served by the base model", async () => {
-    const { run } = await openFake({ engine });
-    const version = { adapter: "polite", number: 1, folder: "polite/1" };
-    await expect(run({ version })).rejects.toMatchObject(failure(/cannot serve adapters/, "invalid_request"));
-  });
-
   test("a schema reaches the server as it was written", async () => {
     const { fake, run } = await openFake({ engine });
     const jsonSchema = '{"properties":{"b":{"minimum":1.0},"2":{},"1":{}}}';
