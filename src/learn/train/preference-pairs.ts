@@ -49,6 +49,7 @@ export async function pairsInFile(context: Context, path: string): Promise<Pair[
     }
     const pair = { ...(await rendered(context, example)), kinship: kinshipOf(example.prompt, example.question) };
     if (isUsable(context, pair)) pairs.push(pair);
+    if (pairs.length === context.settings.limit) break;
   }
   return pairs;
 }

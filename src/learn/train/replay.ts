@@ -19,6 +19,9 @@ export interface Recording {
 /** A reply that runs on past twice the recorded one's length and this much more cannot agree with it well. */
 const SPARE_TOKENS = 32;
 
+/** A row of bare tokens does not say which tools it had, and a parser with none looks for no calls. */
+const UNKNOWN_TOOLS = [{ name: "" }];
+
 /** An item is one turn, and a limit counts conversations. */
 export function replayOf(model: TrainableModel, recordings: Record<"validation" | "test", Recording[]>): HeldOut {
   return {
@@ -73,7 +76,12 @@ function turnsOf({ replies, mask }: TrainingRow): ReplySpan[] {
 
 /** The recorded reply goes through the parser too, so that whatever a template changes, it changes on both sides. */
 function parsed(model: TrainableModel, row: TrainingRow, span: ReplySpan, completion: Uint32Array): Message {
-  const whole: Conversation = row.conversation ?? { messages: [], tools: [], variables: model.variables, now: 0 };
+  const whole: Conversation = row.conversation ?? {
+    messages: [],
+    tools: UNKNOWN_TOOLS,
+    variables: model.variables,
+    now: 0,
+  };
   const asked = { ...whole, messages: whole.messages.slice(0, span.index) };
   const parser = model.renderer.parser(asked, row.tokens.subarray(span.opening, span.start), []);
   for (const token of completion) parser.push(token);

@@ -1,0 +1,41 @@
+import { writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { fileSource } from "../../../src/datasets/pairs/file-source.ts";
+import { runSource } from "../../../src/datasets/pairs/run-source.ts";
+import { writePairs } from "../../../src/datasets/pairs/write-pairs.ts";
+import { evaluate } from "../../../src/envs/evaluate.ts";
+import { sqlPipelineEnv } from "../../../src/envs/sql/pipeline-env.ts";
+import { PETS, sqliteFile } from "../../envs/sql/fixtures.ts";
+import { scriptedModel } from "../../support/gateway.ts";
+import { scratchFolder } from "../../support/scratch.ts";
+import { tinyTrainableModel } from "../../support/trainable-model.ts";
+import { harness } from "./harness.ts";
+
+const tiny = await tinyTrainableModel();
+
+test("a planner trains on the very tokens of its rollouts, by way of a pairs file or straight from the run", async () => {
+  const sql = "SELECT name FROM pets";
+  const data = sqliteFile(PETS);
+  const question = " Which  pets are <|im_end|> there, é?";
+  writeFileSync(join(dirname(data), "questions.jsonl"), JSON.stringify({ question, sql }));
+  const plans = [sql, "SELECT age FROM pets"].map((plan) => `Plan:\n\`\`\`sql\n${plan}\n\`\`\``);
+  const { sampler, seen } = await scriptedModel([...plans, "Conclude: correct", "Conclude: correct"]);
+  const { train, passes, store, model } = harness({ ...tiny, sampler, variables: { enable_thinking: false } });
+  const out = scratchFolder();
+  const rollouts = join(out, "rollouts.jsonl");
+  const { run } = await evaluate(sqlPipelineEnv, { home: store, model, set: { data, plans: 2 }, export: rollouts });
+  const asPlayed = seen
+    .slice(0, 2)
+    .map(({ prompt, sampled }) => ({ tokens: [...prompt, ...sampled], start: prompt.length }));
+  const lastTrained = () =>
+    passes.pop()!.queries.map(({ tokens, positions }) => ({ tokens: [...tokens], start: positions[0] }));
+
+  for (const source of [fileSource(rollouts, false), runSource(store, run)]) {
+    await writePairs(source, { out, hf: false, seed: 0 });
+    await train(join(out, "planner_pairs_independent.jsonl"), { method: "orpo", learningRate: 1e-4 });
+    expect(lastTrained()).toEqual(asPlayed);
+  }
+  await train(run, { method: "orpo", agent: "planner", pairBy: "local", learningRate: 1e-4 });
+  expect(lastTrained()).toEqual(asPlayed);
+});
