@@ -1,7 +1,8 @@
 // Flags that several commands share. Keep the imports light: `--help` loads this file.
 import { readFileSync } from "node:fs";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { DEFAULT_MODEL, ENGINES, type EngineName, type ModelChoice } from "../gateway/model-choice.ts";
+import { DEVICES } from "../engines/embedded/devices.ts";
+import { DEFAULT_MODEL, ENGINES, type EngineName, LEARNERS, type ModelChoice } from "../gateway/model-choice.ts";
 import { messageOf, UsageError } from "../trace/errors.ts";
 import type { Settings } from "../trace/exchange.ts";
 import type { JsonObject } from "../trace/json.ts";
@@ -15,7 +16,7 @@ export interface ReportFlags {
   json?: boolean;
 }
 
-export interface ModelFlags {
+export interface ModelFlags extends Pick<ModelChoice, "device" | "learner" | "learnerUrl" | "sharedDir" | "sharedAs"> {
   model?: string;
   engine: EngineName;
   url?: string[];
@@ -55,6 +56,11 @@ export function withModelFlags(command: Command): Command {
     .option("--model <id>", `a hub id or a folder (default: ${DEFAULT_MODEL}); for a relay, the provider's model`)
     .addOption(new Option("--engine <name>", "what runs the model").choices(ENGINES).default("embedded"))
     .option("--url <url>", "the engine's address; repeat it to spread the load", collect)
+    .addOption(new Option("--device <name>", "where the embedded engine computes (default: cpu)").choices(DEVICES))
+    .addOption(new Option("--learner <engine>", "what trains, while vllm or sglang samples").choices(LEARNERS))
+    .option("--learner-url <url>", "that learner's Tinker server")
+    .option("--shared-dir <dir>", "where to put adapters for vllm or sglang to read (default: the temporary folder)")
+    .option("--shared-as <path>", "that folder's path on the server, if it differs")
     .option("--adapter <name[@version]>", "the adapter to use")
     .option("--var <name=value>", "a template variable, such as enable_thinking=false; repeatable", assignment)
     .option("--template <file>", "a Jinja chat template to use instead of the model's")
@@ -84,6 +90,7 @@ export function withLimitFlags(command: Command): Command {
 
 export function modelChoice(flags: ModelFlags): ModelChoice {
   const { model, engine, url: urls, var: variables, bridge, routing, samplingMasks } = flags;
+  const { device, learner, learnerUrl, sharedDir, sharedAs } = flags;
   const template = flags.template === undefined ? undefined : readTextFile(flags.template);
   // A flag would show the key to anyone who lists processes.
   const apiKey = process.env.TURNLOOM_ENGINE_KEY;
@@ -92,6 +99,11 @@ export function modelChoice(flags: ModelFlags): ModelChoice {
     engine,
     urls,
     apiKey,
+    device,
+    learner,
+    learnerUrl,
+    sharedDir,
+    sharedAs,
     variables,
     template,
     bridge,

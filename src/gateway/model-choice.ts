@@ -1,4 +1,5 @@
 // Apart from `model.ts` so that the command line can name these without loading an engine.
+import type { Device } from "../engines/embedded/devices.ts";
 import type { DownloadProgress } from "../engines/hub.ts";
 import type { JsonObject } from "../trace/json.ts";
 
@@ -8,6 +9,10 @@ export const ENGINES = ["embedded", "tinker", "vllm", "sglang", "llamacpp", "ope
 
 export type EngineName = (typeof ENGINES)[number];
 
+export const LEARNERS = ["embedded", "tinker"] as const;
+
+export type LearnerName = (typeof LEARNERS)[number];
+
 export interface ModelChoice {
   /** A hub id or a folder. For a relay it replaces the model that each request names. */
   model?: string;
@@ -16,6 +21,15 @@ export interface ModelChoice {
   urls?: readonly string[];
   /** For the servers at `urls`. It is never stored. */
   apiKey?: string;
+  /** Where the embedded engine computes. The default is the CPU. */
+  device?: Device;
+  /** The engine that trains, while vLLM or SGLang samples. */
+  learner?: LearnerName;
+  /** That learner's Tinker server. Its key comes from TURNLOOM_LEARNER_KEY. */
+  learnerUrl?: string;
+  /** Where to put adapters for vLLM or SGLang to read, and that folder's path on the server. */
+  sharedDir?: string;
+  sharedAs?: string;
   /** Template variables for every request, such as `enable_thinking`. A request's own win. */
   variables?: JsonObject;
   /** A Jinja source to use instead of the model's chat template. */

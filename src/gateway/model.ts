@@ -1,5 +1,3 @@
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import type { Learner } from "../engines/learner.ts";
 import type { Relay } from "../engines/relay.ts";
 import type { Sampler } from "../engines/sampler.ts";
@@ -7,6 +5,7 @@ import type { Renderer } from "../render/renderer.ts";
 import { UsageError } from "../trace/errors.ts";
 import type { JsonObject } from "../trace/json.ts";
 import { DEFAULT_MODEL, type ModelChoice } from "./model-choice.ts";
+import { openEngines } from "./model-engines.ts";
 
 /** A model that we render for, on an engine that takes and returns ids. */
 export interface TokenModel {
@@ -35,7 +34,7 @@ export type Model = TokenModel | RelayModel;
 
 /** Engines load on demand: a relay needs no tokenizer, and only the embedded engine needs ONNX Runtime. */
 export async function openModel(choice: ModelChoice = {}): Promise<Model> {
-  const { engine = "embedded", urls = [], apiKey, variables = {}, bridge = true, routing, samplingMasks } = choice;
+  const { engine = "embedded", urls = [], apiKey, variables = {}, bridge = true } = choice;
   refuseUnusable(choice);
   if (engine === "openai" || engine === "anthropic") {
     const { openRelay } = await import("../engines/relay.ts");
@@ -49,34 +48,13 @@ export async function openModel(choice: ModelChoice = {}): Promise<Model> {
     import("../engines/embedded/architecture.ts"),
   ]);
   const model = choice.model ?? DEFAULT_MODEL;
-  const weights = engine === "embedded";
+  const weights = (choice.learner ?? engine) === "embedded";
   const checkConfig = weights ? checkArchitecture : undefined;
   const folder = await modelFolder(model, { weights, checkConfig, onDownload: choice.onDownload });
   const name = isLocalModel(model) ? folder : model;
   const renderer = await loadRenderer(folder, { template: choice.template });
-
-  let parts: Pick<TokenModel, "sampler" | "learner">;
-  if (engine === "embedded") {
-    const { openEmbedded } = await import("../engines/embedded/embedded.ts");
-    parts = await openEmbedded(folder, { baseModel: name });
-  } else if (engine === "tinker") {
-    const { openTinker } = await import("../engines/tinker/tinker.ts");
-    const { tokenizer } = renderer;
-    const config = await readConfig(folder);
-    parts = await openTinker({ url: urls[0], apiKey, model: name, config, tokenizer, onNotice: choice.onNotice });
-  } else {
-    const { openTokenServer } = await import("../engines/servers/token-server.ts");
-    const config = await readConfig(folder);
-    const { tokenizer } = renderer;
-    parts = {
-      sampler: await openTokenServer({ engine, urls, model, apiKey, tokenizer, config, routing, samplingMasks }),
-    };
-  }
-  return { kind: "tokens", name, renderer, ...parts, variables, bridge, close: () => parts.sampler.close() };
-}
-
-async function readConfig(folder: string): Promise<JsonObject> {
-  return JSON.parse(await readFile(join(folder, "config.json"), "utf8"));
+  const engines = await openEngines(engine, { folder, name, tokenizer: renderer.tokenizer }, choice);
+  return { kind: "tokens", name, renderer, ...engines, variables, bridge };
 }
 
 function refuseUnusable(choice: ModelChoice): void {
@@ -93,6 +71,15 @@ function refuseUnusable(choice: ModelChoice): void {
   }
   if ((relayed || engine === "embedded" || engine === "tinker") && (choice.routing || choice.samplingMasks)) {
     throw new UsageError(`The ${engine} engine returns no expert routing or sampling masks; vllm and sglang do.`);
+  }
+  if (engine !== "vllm" && engine !== "sglang" && (choice.learner || choice.sharedDir || choice.sharedAs)) {
+    throw new UsageError(
+      "--learner, --shared-dir and --shared-as need --engine vllm or sglang, which can load versions.",
+    );
+  }
+  if (choice.learnerUrl && choice.learner !== "tinker") throw new UsageError("--learner-url needs --learner tinker.");
+  if (choice.device && (choice.learner ?? engine) !== "embedded") {
+    throw new UsageError(`--device is for the embedded engine. The ${engine} engine computes on its own server.`);
   }
   if (relayed && (choice.template !== undefined || Object.keys(variables).length > 0)) {
     throw new UsageError("A relay renders no prompts, so it takes no template or template variables.");

@@ -8,6 +8,7 @@ interface ExportFlags extends HomeFlags, ReportFlags {
   format: AdapterFormat;
   dtype?: MergedType;
   out?: string;
+  learnerUrl?: string;
 }
 
 export function adaptersExportCommand(): Command {
@@ -19,12 +20,13 @@ export function adaptersExportCommand(): Command {
   )
     .addOption(new Option("--format <name>", "what to write").choices(ADAPTER_FORMATS).default("peft"))
     .option("--out <path>", "a new folder, or for gguf a new file")
+    .option("--learner-url <url>", "the Tinker server that holds the weights, if it has moved")
     .addOption(new Option("--dtype <type>", "of a merged model's weights (default: float32)").choices(MERGED_TYPES));
   return withJson(made).action(exportVersion);
 }
 
 async function exportVersion(reference: string, flags: ExportFlags): Promise<void> {
-  const { home, format, dtype, out } = flags;
+  const { home, format, dtype, out, learnerUrl } = flags;
   if (!out) throw new UsageError("Say where to write with --out.");
   if (dtype && format !== "merged") throw new UsageError("--dtype applies only to --format merged.");
   const [{ withExistingStore }, { findAdapter, findVersion, parseReference }, { exportAdapter }] = await Promise.all([
@@ -39,7 +41,7 @@ async function exportVersion(reference: string, flags: ExportFlags): Promise<voi
     const fault = adapter ? `"${reference}" names no version with weights` : `There is no adapter "${reference}"`;
     throw new UsageError(`${fault} in ${store.home}. \`turnloom adapters list\` shows what there is.`);
   });
-  const files = await exportAdapter({ version, baseModel, format, dtype, onDownload: downloadBar() }, out);
+  const files = await exportAdapter({ version, baseModel, format, dtype, learnerUrl, onDownload: downloadBar() }, out);
   const megabytes = files.reduce((total, { bytes }) => total + bytes, 0) / 1e6;
   report(
     flags,

@@ -5,6 +5,7 @@ import type { Version } from "../../trace/trace.ts";
 import { type DownloadProgress, modelFolder } from "../hub.ts";
 import type { AdapterFormat, Files, MergedType } from "./formats.ts";
 import { ggufAdapter } from "./gguf.ts";
+import { withLocalWeights } from "./local-weights.ts";
 import { mergedFiles } from "./merged.ts";
 import { peftFiles } from "./peft.ts";
 import { writeFiles } from "./write-files.ts";
@@ -16,6 +17,8 @@ export interface AdapterExport {
   format: AdapterFormat;
   /** Of a merged model's weights. */
   dtype?: MergedType;
+  /** For weights on a Tinker server, if it is no longer where it was. */
+  learnerUrl?: string;
   onDownload?(progress: DownloadProgress): void;
 }
 
@@ -33,11 +36,12 @@ export async function exportAdapter(job: AdapterExport, out: string): Promise<{ 
   return [...files.keys()].map((name) => join(folder, name)).map((path) => ({ path, bytes: statSync(path).size }));
 }
 
-export async function adapterFiles(job: AdapterExport, ggufName: string): Promise<Files> {
-  const { version, baseModel, format, dtype = "float32", onDownload } = job;
-  const { folder } = version;
-  if (format === "peft") return peftFiles(folder, baseModel);
-  const model = await modelFolder(baseModel, { weights: format === "merged", onDownload });
-  if (format === "merged") return mergedFiles(folder, model, dtype);
-  return new Map([[ggufName, ggufAdapter(folder, model, `${version.adapter}@${version.number}`)]]);
+export function adapterFiles(job: AdapterExport, ggufName: string): Promise<Files> {
+  const { version, baseModel, format, dtype = "float32", learnerUrl, onDownload } = job;
+  return withLocalWeights(version, learnerUrl, async (folder) => {
+    if (format === "peft") return peftFiles(folder, baseModel);
+    const model = await modelFolder(baseModel, { weights: format === "merged", onDownload });
+    if (format === "merged") return mergedFiles(folder, model, dtype);
+    return new Map([[ggufName, ggufAdapter(folder, model, `${version.adapter}@${version.number}`)]]);
+  });
 }

@@ -4,6 +4,7 @@ import { LRUCache } from "lru-cache";
 import { CallError } from "../../trace/errors.ts";
 import type { Version } from "../../trace/trace.ts";
 import { versionKey } from "../embedded/versions.ts";
+import { withLocalWeights } from "../export/local-weights.ts";
 import { fingerprintOf } from "../export/peft.ts";
 import type { UpstreamServer } from "../upstream.ts";
 
@@ -12,7 +13,10 @@ export type LoraScales = { id: number; scale: number }[];
 
 export const NO_ADAPTER: LoraScales = [{ id: 0, scale: 0 }];
 
-const fingerprints = new LRUCache<string, string>({ max: 256 });
+const fingerprints = new LRUCache<string, string, Version>({
+  max: 256,
+  fetchMethod: (_key, _stale, { context: version }) => withLocalWeights(version, undefined, fingerprintOf),
+});
 
 export function listedAdapters(
   server: UpstreamServer,
@@ -23,9 +27,7 @@ export function listedAdapters(
 
 /** It asks each time, since a server that has restarted may number its adapters differently. */
 export async function scalesFor(server: UpstreamServer, version: Version, signal?: AbortSignal): Promise<LoraScales> {
-  const key = versionKey(version);
-  const fingerprint = fingerprints.get(key) ?? fingerprintOf(version.folder);
-  fingerprints.set(key, fingerprint);
+  const fingerprint = await fingerprints.forceFetch(versionKey(version), { context: version });
   const found = (await listedAdapters(server, signal)).find(({ task_name }) => task_name === fingerprint);
   if (found) return [{ id: found.id, scale: 1 }];
   const reference = `${version.adapter}@${version.number}`;

@@ -1,6 +1,7 @@
 // Before any real call: does this server run our model, and what do its replies hold?
 import { messageOf, UsageError } from "../../trace/errors.ts";
 import type { LogprobKind } from "../../trace/trace.ts";
+import { kindOfLogprobs } from "../logprob-kind.ts";
 import type { SampleEnd } from "../sampler.ts";
 import type { UpstreamServer } from "../upstream.ts";
 import type { Connection, ConnectOptions, Protocol } from "./protocol.ts";
@@ -57,11 +58,6 @@ async function trial(
   throw new Error("It sampled no token.");
 }
 
-function logprobKindOf(atTemperature1: number, atTemperature2: number): LogprobKind {
-  if (atTemperature2 > -1e-4) return "truncated";
-  return atTemperature1 - atTemperature2 > 0.2 ? "tempered" : "raw";
-}
-
 async function examine(server: UpstreamServer, protocol: Protocol, options: ConnectOptions): Promise<ProbedServer> {
   const connection = await protocol.connect(server, options);
   if (!(connection.contextLength > 0)) throw new Error("It does not state its context length.");
@@ -77,7 +73,7 @@ async function examine(server: UpstreamServer, protocol: Protocol, options: Conn
     throw new UsageError(`${server.url} returns no sampling masks. ${protocol.howToGetMasks}`);
   }
   const canStream = !(whole.routing && !streamed.routing) && !(whole.samplingMask && !streamed.samplingMask);
-  return { connection, logprobKind: logprobKindOf(streamed.logprob, whole.logprob), canStream };
+  return { connection, logprobKind: kindOfLogprobs(streamed.logprob, whole.logprob), canStream };
 }
 
 export async function probe(

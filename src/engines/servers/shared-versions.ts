@@ -7,6 +7,7 @@ import { posix, resolve } from "node:path";
 import { CallError, messageOf } from "../../trace/errors.ts";
 import type { Version } from "../../trace/trace.ts";
 import { versionKey } from "../embedded/versions.ts";
+import { withLocalWeights } from "../export/local-weights.ts";
 import { peftFiles } from "../export/peft.ts";
 import { writeFiles } from "../export/write-files.ts";
 import type { UpstreamServer } from "../upstream.ts";
@@ -18,6 +19,8 @@ export interface SharingOptions {
   sharedDir?: string;
   /** That folder's path on the servers, if it differs. */
   sharedAs?: string;
+  /** The Tinker server that holds versions' weights. The default is the one that trained each. */
+  learnerUrl?: string;
 }
 
 interface Copy {
@@ -101,8 +104,8 @@ export class SharedVersions {
   }
 
   async #write(version: Version, folder: string): Promise<void> {
-    const { model, sharedDir } = this.#options;
-    const files = peftFiles(version.folder, model);
+    const { model, sharedDir, learnerUrl } = this.#options;
+    const files = await withLocalWeights(version, learnerUrl, (weights) => peftFiles(weights, model));
     // Every user can read the temporary folder.
     if (sharedDir === undefined) await mkdir(folder, { mode: 0o700 });
     await writeFiles(folder, files);

@@ -1,7 +1,7 @@
 // The engines vllm, sglang and llamacpp: a Sampler over one or more servers of one kind.
 import { posix } from "node:path";
-import { CallError, UsageError } from "../../trace/errors.ts";
-import type { SampledTokens, SampleEnd, SampleRequest, Sampler } from "../sampler.ts";
+import { UsageError } from "../../trace/errors.ts";
+import { roomAfter, type SampledTokens, type SampleEnd, type SampleRequest, type Sampler } from "../sampler.ts";
 import { Upstream } from "../upstream.ts";
 import { llamacpp } from "./llamacpp.ts";
 import { type ProbedServer, probe } from "./probe.ts";
@@ -75,11 +75,7 @@ function samplerOver(
   const extras = (["routing", "samplingMasks"] as const).filter((extra) => options[extra]);
 
   async function* sample(request: SampleRequest): AsyncGenerator<SampledTokens | SampleEnd> {
-    const room = contextLength - request.prompt.length;
-    if (room < 1) {
-      const limit = `This model's maximum context length is ${contextLength} tokens`;
-      throw new CallError("context_length", `${limit}, and the prompt alone has ${request.prompt.length}.`);
-    }
+    const room = roomAfter(request.prompt, contextLength);
     const server = upstream.pick(request.affinity);
     const { connection, canStream } = probed[upstream.servers.indexOf(server)]!;
     const stream = canStream && (request.stream ?? true);

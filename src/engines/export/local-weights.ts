@@ -1,0 +1,28 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Version } from "../../trace/trace.ts";
+import type { Address } from "../tinker/address.ts";
+import { isRemoteVersion } from "../tinker/pointer.ts";
+
+/** A Tinker server that only trains has a key of its own, since the engine's is for the server that samples. */
+export function learnerAddress(url: string | undefined): Address {
+  return { url, apiKey: process.env.TURNLOOM_LEARNER_KEY };
+}
+
+/** Hands `read` a PEFT folder, which is fetched, and then removed, if a Tinker server holds the version's weights. */
+export async function withLocalWeights<Result>(
+  { folder }: Version,
+  learnerUrl: string | undefined,
+  read: (folder: string) => Result,
+): Promise<Result> {
+  if (!isRemoteVersion(folder)) return read(folder);
+  const { fetchRemoteVersion } = await import("../tinker/download.ts");
+  const scratch = await mkdtemp(join(tmpdir(), "turnloom-"));
+  try {
+    await fetchRemoteVersion(folder, join(scratch, "adapter"), learnerAddress(learnerUrl));
+    return await read(join(scratch, "adapter"));
+  } finally {
+    await rm(scratch, { recursive: true });
+  }
+}
