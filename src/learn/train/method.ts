@@ -1,5 +1,6 @@
 // What a training method supplies. The loop owns the rest: order, schedule, micro-batches, checkpoints, the choice of
 // a version, and the paired test.
+import type { EnvContext } from "../../datasets/audit/env-context.ts";
 import type { Redact } from "../../datasets/training-data/redaction.ts";
 import type { Draft, Query } from "../../engines/learner.ts";
 import type { Env, Split } from "../../envs/env.ts";
@@ -46,6 +47,8 @@ export interface PlanContext {
   skip: Skip;
   /** Replaces private text in recorded conversations. */
   redact?: Redact;
+  /** The tools, variables and system prompts that a file's rows must agree with, where an environment judges it. */
+  expected?: readonly EnvContext[];
 }
 
 export interface Plan<Item = unknown, Batch = unknown> {

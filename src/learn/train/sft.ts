@@ -27,13 +27,18 @@ function goldPlan(context: PlanContext, tasks: readonly Task[]): Plan<Task, Trai
       const episodes = (await playGold(batch)).flatMap((group) => group.episodes);
       const right = episodes.filter(({ record }) => record.scores!.accuracy !== 0);
       skip("gold_is_wrong", episodes.length - right.length);
-      const rows: TrainingRow[] = [];
-      for (const trace of right.flatMap(({ traces }) => Object.values(traces))) {
-        rows.push(
-          ...(await checkedRows({ ...context, skip }, { kind: "trace", place: `task ${trace.info.task}`, trace })),
-        );
-      }
-      return rows;
+      const checked = await Promise.allSettled(
+        right
+          .flatMap(({ traces }) => Object.values(traces))
+          .map((trace) =>
+            checkedRows({ ...context, skip }, { kind: "trace", place: `task ${trace.info.task}`, trace }),
+          ),
+      );
+      // A fault in every task is the environment's. One odd task is no reason to lose the steps so far.
+      const faults = checked.flatMap((result) => (result.status === "rejected" ? [result.reason] : []));
+      if (faults.length > 0 && faults.length === checked.length) throw faults[0];
+      skip("check_failed", faults.length);
+      return checked.flatMap((result) => (result.status === "fulfilled" ? result.value : []));
     },
     terms: termsOf,
   };

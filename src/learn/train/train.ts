@@ -8,6 +8,7 @@ import type { Store } from "../../store/store.ts";
 import { listSteps } from "../../store/trainings.ts";
 import { messageOf, UsageError } from "../../trace/errors.ts";
 import { canTrain } from "../sequences.ts";
+import { compareFileWithEnv } from "./checked-rows.ts";
 import { pruneCheckpoints, publishBest } from "./checkpoints.ts";
 import { envExaminer } from "./env-examiner.ts";
 import { type Examiner, heldOutExaminer } from "./examiner.ts";
@@ -76,18 +77,20 @@ export async function train(source: EnvSource | string, options: TrainOptions): 
 }
 
 async function makePlan(job: Job, method: Method, from: OpenInput, skipped: Record<string, number>): Promise<Plan> {
-  const { store, model, start, options, training } = job;
+  const { store, model, env, start, options, training } = job;
+  const { input } = from;
   // Calls that are recorded later must not change the data of a training that is resumed.
   const settings = { ...job.settings, until: Math.min(job.settings.until ?? Infinity, training.startedAt) };
   const plan = await method.plan({
     store,
     model,
-    input: from.input,
+    input,
     settings,
     start,
     splitOf: (key) => (from.judge ? "train" : splitByHash(key, settings)),
     skip: countingInto(skipped),
     redact: options.redact,
+    expected: input.kind === "file" && env ? await compareFileWithEnv(model, input.path, env) : undefined,
   });
   plan.items = plan.items.slice(0, settings.limit);
   const items = plan.items.length;
