@@ -33,24 +33,30 @@ export function runModels(store: Store, run: RunModel): Models {
   const opened = new Map<string, Promise<Model>>();
 
   function modelFor(own: ModelChoice): Model | Promise<Model> {
-    const { model, engine, urls, apiKey, variables, template, bridge, routing, samplingMasks } = inherit(own);
+    const inherited = inherit(own);
+    const { model, engine, urls, apiKey, variables, template, bridge, routing, samplingMasks } = inherited;
     if (typeof model === "object") {
       if (model.kind === "relay") return model;
       // An open model has one template, so an agent with another needs the model opened again.
       if (own.template !== undefined) return modelFor({ variables, bridge, ...own, model: model.name });
       return { ...model, variables: own.variables ?? model.variables, bridge: own.bridge ?? model.bridge };
     }
-    const choice = { model, engine, urls, apiKey, variables, template, bridge, routing, samplingMasks };
+    const { device, learner, learnerUrl, sharedDir, sharedAs } = inherited;
+    const places = { engine, urls, apiKey, device, learner, learnerUrl, sharedDir, sharedAs };
+    const choice = { ...places, model, variables, template, bridge, routing, samplingMasks };
     const key = JSON.stringify(choice);
-    if (!opened.has(key)) opened.set(key, openModel({ ...choice, onDownload: run.onDownload }));
+    const { onDownload, onNotice } = run;
+    if (!opened.has(key)) opened.set(key, openModel({ ...choice, onDownload, onNotice }));
     return opened.get(key)!;
   }
 
   function inherit(own: ModelChoice): RunModel {
     if (own.engine) return own;
-    // The run's key is for the run's servers, and its template and prices for the run's model.
-    const apiKey = own.urls ? undefined : run.apiKey;
-    return own.model ? { engine: run.engine, urls: run.urls, apiKey, ...own } : { ...run, apiKey, ...own };
+    // The run's key and shared folder are for the run's servers, and its template, prices and learner for its model.
+    const { apiKey, sharedDir, sharedAs } = own.urls ? own : run;
+    const servers = { engine: run.engine, urls: run.urls, apiKey, sharedDir, sharedAs };
+    const device = run.learner ? undefined : run.device;
+    return own.model ? { ...servers, device, ...own } : { ...run, ...servers, ...own };
   }
 
   return {

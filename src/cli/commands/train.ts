@@ -64,7 +64,7 @@ export function trainCommand(): Command {
     .option("--minutes <n>", "stop before training has taken this long; evals do not count", amount)
     .option("--limit <n>", "take only the first conversations, pairs or training tasks", wholeNumber(1))
     .option("--batch-size <n>", "conversations, pairs or tasks in a step", wholeNumber(1))
-    .option("--micro-batch-tokens <n>", "the most tokens in one pass (default: 2048; 65536 if remote)", wholeNumber(1))
+    .option("--micro-batch-tokens <n>", "the most tokens in one pass (default: 2048; 65536 on tinker)", wholeNumber(1))
     .option("--max-length <n>", "leave out longer sequences (default: the context length)", wholeNumber(1))
     .option("--learning-rate <n>", "the peak rate", amount)
     .addOption(choice("--schedule <name>", "how the rate decays (default: linear)", ["constant", "linear", "cosine"]))

@@ -22,10 +22,7 @@ import type { TrainOptions } from "./options.ts";
 import { chooseTraining, storedWeights } from "./record.ts";
 import { resultOf, skippedInSteps, type TrainResult } from "./result.ts";
 import { plannedSteps } from "./schedule.ts";
-import { settingsFrom } from "./settings.ts";
-
-/** A server samples while it trains, bounds its own memory, and charges a round trip for each pass. */
-const REMOTE_DEFAULTS = { maxStaleness: 1, microBatchTokens: 65_536 };
+import { settingsFrom, type TrainSettings } from "./settings.ts";
 
 /**
  * Trains an adapter on an environment, or on a string that is a data file's path, a run's id or `"traffic"`. The
@@ -39,8 +36,7 @@ export async function train(source: EnvSource | string, options: TrainOptions): 
   const method = METHOD_NAMES.includes(options.method) ? METHODS[options.method] : undefined;
   if (!method) throw new UsageError(`There is no method "${options.method}". Choose from ${METHOD_NAMES.join(", ")}.`);
   checkRunOptions(options);
-  const isRemote = (options.engine ?? "embedded") !== "embedded";
-  const settings = settingsFrom(isRemote ? REMOTE_DEFAULTS : {}, method.defaults, options);
+  const settings = settingsFrom(engineDefaults(options), method.defaults, options);
   if (options.from !== undefined && (options.rank ?? options.alpha ?? options.targets) !== undefined) {
     throw new UsageError("The weights of --from have their shape already, so give no --rank, --alpha or --targets.");
   }
@@ -55,7 +51,8 @@ export async function train(source: EnvSource | string, options: TrainOptions): 
       const given = options.model;
       const model = typeof given === "object" ? given : await openModel({ ...options, model: given });
       if (model !== given) closers.push(() => model.close());
-      if (!canTrain(model)) throw new UsageError("This engine cannot train. The embedded and tinker engines can.");
+      if (!canTrain(model))
+        throw new UsageError("This engine cannot train. Use embedded or tinker, or give vllm or sglang a --learner.");
       if (model.learner.fixedAlpha && settings.alpha) throw new UsageError("This engine chooses --alpha itself.");
 
       const setting = { store, model, env, settings, options: { ...options, set: input.judge?.set } };
@@ -74,6 +71,15 @@ export async function train(source: EnvSource | string, options: TrainOptions): 
       for (const close of closers.toReversed()) await close();
     }
   });
+}
+
+function engineDefaults({ engine = "embedded", learner }: TrainOptions): Partial<TrainSettings> {
+  return {
+    // A server can sample while a step trains.
+    maxStaleness: engine === "embedded" ? undefined : 1,
+    // It also bounds its own memory, and costs a round trip for each pass.
+    microBatchTokens: (learner ?? engine) === "tinker" ? 65_536 : undefined,
+  };
 }
 
 async function makePlan(job: Job, method: Method, from: OpenInput, skipped: Record<string, number>): Promise<Plan> {
