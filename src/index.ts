@@ -18,6 +18,14 @@ export type { TrainResult } from "./learn/train/result.ts";
 export { train } from "./learn/train/train.ts";
 export { ChatTemplate, TemplateError } from "./render/template/chat-template.ts";
 export { parseJson } from "./render/template/parse-json.ts";
+export { type FeedbackClient, FeedbackError, feedbackClient } from "./server/client/feedback-client.ts";
+export type {
+  BatchResult,
+  FeedbackDetails,
+  FeedbackItem,
+  FeedbackResult,
+  GiveOptions,
+} from "./server/client/feedback-types.ts";
 export { type ServeOptions, type Server, serve } from "./server/serve.ts";
 export type { ChatRequest, Reply, Settings } from "./trace/exchange.ts";
 export { type Message, textOf } from "./trace/message.ts";

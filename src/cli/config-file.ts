@@ -17,14 +17,14 @@ export function applyConfigFile(program: Command, running: Command): void {
   const general = entries.filter((entry) => !tables.includes(entry));
 
   for (const [key, value] of general) {
-    if (!program.commands.some((command) => optionNamed(command, key)))
+    if (!program.commands.some((command) => hasFlag(command, key)))
       throw new UsageError(`${FILE}: no command has a flag "${key}".`);
     apply(running, key, value);
   }
   for (const [name, table] of tables) {
     for (const [key, value] of Object.entries(table)) {
-      if (!optionNamed(commandNamed(name)!, key)) throw new UsageError(`${FILE}: [${name}] has no flag "${key}".`);
-      if (commandNamed(name) === running) apply(running, key, value);
+      if (!hasFlag(commandNamed(name)!, key)) throw new UsageError(`${FILE}: [${name}] has no flag "${key}".`);
+      if ([running, running.parent].includes(commandNamed(name)!)) apply(running, key, value);
     }
   }
 }
@@ -51,6 +51,10 @@ function optionNamed(command: Command, key: string): Option | undefined {
   return command.options.find((option) =>
     [option.name(), option.attributeName()].some((name) => flagName(name) === flagName(key)),
   );
+}
+
+function hasFlag(command: Command, key: string): boolean {
+  return [command, ...command.commands].some((one) => optionNamed(one, key));
 }
 
 function apply(command: Command, key: string, value: TomlValue): void {

@@ -2,9 +2,11 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { CallError, messageOf, UsageError } from "../trace/errors.ts";
+import { adaptersCommand } from "./commands/adapters.ts";
 import { compareCommand } from "./commands/compare.ts";
 import { evalCommand } from "./commands/eval.ts";
 import { exportCommand } from "./commands/export.ts";
+import { forgetCommand } from "./commands/forget.ts";
 import { importCommand } from "./commands/import.ts";
 import { initCommand } from "./commands/init.ts";
 import { pairsCommand } from "./commands/pairs.ts";
@@ -34,6 +36,8 @@ for (const command of [
   evalCommand(),
   trainCommand(),
   compareCommand(),
+  adaptersCommand(),
+  forgetCommand(),
   initCommand(),
   pairsCommand(),
   exportCommand(),

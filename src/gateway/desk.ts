@@ -38,6 +38,8 @@ export interface PublicOptions extends Rules {
   model: Model;
   /** `NAME` or `NAME@VERSION`: answers requests that name neither an adapter nor the base model. */
   adapter?: string;
+  /** Called once a reply is in the store. */
+  onReply?(trace: Trace, id: string): void;
 }
 
 /** A rollout's key reaches its own trace and no other. */
@@ -82,9 +84,11 @@ export function publicDesks(options: PublicOptions): (visitor: Visitor) => Desk 
       const caller = [key, target.adapter ?? model.name ?? request.model, request.user];
       const found = traceId === undefined ? findContinuation(store, caller, request, referenced?.info.id) : undefined;
       const info = { id: traceId ?? found?.traceId ?? newId(), startedAt: Date.now(), owner: request.user };
-      return withTrace(info, (live) => {
+      return withTrace(info, async (live) => {
         live.origin = found?.origin;
-        return makeCall({ store, live, target, rules: options, continuation: found?.after }, ask);
+        const answer = await makeCall({ store, live, target, rules: options, continuation: found?.after }, ask);
+        options.onReply?.(live.trace, answer.reply.id);
+        return answer;
       });
     }
 

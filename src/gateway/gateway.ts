@@ -1,7 +1,7 @@
 import type { Hono } from "hono";
 import type { Store } from "../store/store.ts";
 import { CallError } from "../trace/errors.ts";
-import { type Desk, publicDesks, rolloutDesk, type Visitor } from "./desk.ts";
+import { type Desk, type PublicOptions, publicDesks, rolloutDesk, type Visitor } from "./desk.ts";
 import { type HttpEnv, type Listener, listen } from "./http.ts";
 import type { Model } from "./model.ts";
 import { trackAttempts } from "./retries.ts";
@@ -9,7 +9,7 @@ import { isRolloutKey, type OpenRollout, type Rollout, type RolloutOptions, star
 import { modelRoutes } from "./routes.ts";
 import type { Rules } from "./rules.ts";
 
-export interface GatewayOptions extends Rules {
+export interface GatewayOptions extends Rules, Pick<PublicOptions, "onReply"> {
   store: Store;
   /** Answers any caller. Without it, only the keys of open rollouts are let in. */
   model?: Model;

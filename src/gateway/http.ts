@@ -5,7 +5,6 @@ import type { AddressInfo } from "node:net";
 import { createAdaptorServer, type HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono, type Next } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import type { Dialect } from "../dialects/dialect.ts";
 import { DIALECTS } from "../dialects/dialects.ts";
 import { CallError, UsageError } from "../trace/errors.ts";
@@ -71,14 +70,26 @@ function refuseLargeBody(): never {
   throw new CallError("invalid_request", `The body is over the limit of ${MAX_BODY_BYTES} bytes.`, { status: 413 });
 }
 
-const limitChunkedBody = bodyLimit({ maxSize: MAX_BODY_BYTES, onError: refuseLargeBody });
+/** Hono's own `bodyLimit` copies the request in a way that works only where its adaptor has replaced the globals. */
+async function limitChunkedBody(c: Context<HttpEnv>, next: Next): Promise<void> {
+  const { url, method, headers, signal, body } = c.req.raw;
+  const pieces: Uint8Array[] = [];
+  let size = 0;
+  for await (const piece of body?.values({ preventCancel: true }) ?? []) {
+    size += piece.length;
+    if (size > MAX_BODY_BYTES) refuseLargeBody();
+    pieces.push(piece);
+  }
+  c.req.raw = new Request(url, { method, headers: [...headers], signal, body: body && Buffer.concat(pieces) });
+  await next();
+}
 
 /** A browser lets any page post to loopback, and DNS rebinding lets it read. Either would carry a foreign name. */
-function guard(c: Context<HttpEnv>, next: Next): ReturnType<typeof limitChunkedBody> {
-  const { host = "", origin, "content-length": length } = c.env.incoming.headers;
+function guard(c: Context<HttpEnv>, next: Next): Promise<void> {
+  const { host = "", origin, "content-length": length, "transfer-encoding": chunked } = c.env.incoming.headers;
   if (!LOOPBACK_HOST.test(host) || (origin !== undefined && origin !== `http://${host}`)) {
     throw new CallError("unauthorized", "This server answers only programs on its own machine.", { status: 403 });
   }
   if (Number(length) > MAX_BODY_BYTES) refuseLargeBody();
-  return length === undefined ? limitChunkedBody(c, next) : next();
+  return chunked ? limitChunkedBody(c, next) : next();
 }

@@ -24,6 +24,8 @@ export interface Entry {
   turn?: Turn;
   call?: Call;
   continuation?: Uint8Array;
+  /** The turn's last message is a gold policy's, which supervised training must tell from an example in a prompt. */
+  gold?: boolean;
   /** Why the trace stops here. */
   stop?: string;
 }
@@ -53,9 +55,10 @@ export async function commitEntry(store: Store, live: LiveTrace, entry: Entry): 
 }
 
 /** Memory changes last, so that a write that throws leaves it alone. */
-function writeEntry(store: Store, { trace, origin }: LiveTrace, { turn, call, continuation, stop }: Entry): void {
+function writeEntry(store: Store, { trace, origin }: LiveTrace, { turn, call, continuation, stop, gold }: Entry): void {
   const { nodes, correction }: Placement = turn ? placeTurn(trace, turn, Date.now()) : { nodes: [] };
   if (nodes[0] && trace.nodes.length === 0) nodes[0].fork = origin;
+  if (gold && nodes.at(-1)?.message.role === "assistant") nodes.at(-1)!.extra = { gold };
   const writer = traceWriter(store, trace.info);
   for (const [index, node] of nodes.entries()) writer.addNode(trace.nodes.length + index, node);
   const corrected = correction && { ...trace.nodes[correction.node]!, routing: correction.routing };

@@ -90,7 +90,7 @@ export function startRollout(store: Store, options: RolloutOptions, onClose: () 
         .reply;
     },
     record: (messages, tools = []) =>
-      commitEntry(store, live, { turn: { prompt: { messages: [...messages], tools: [...tools] } } }),
+      commitEntry(store, live, { turn: { prompt: { messages: [...messages], tools: [...tools] } }, gold: true }),
     close(info) {
       closing ??= close(info);
       return closing;

@@ -39,16 +39,24 @@ export async function anchorsOn(
   texts: string[],
   maxTokens: number,
 ): Promise<Exercise[]> {
+  return anchorsAfter(model, version, await Promise.all(texts.map((text) => renderPrompt(model, text))), maxTokens);
+}
+
+/** As `anchorsOn`, for prompts that are rendered already. Without top-k scores, only the reply's own tokens are held. */
+export async function anchorsAfter(
+  model: TrainableModel,
+  version: Version | undefined,
+  prompts: Uint32Array[],
+  maxTokens: number,
+): Promise<Exercise[]> {
+  if (prompts.length === 0) return [];
   const queries = await Promise.all(
-    texts.map(async (text) => {
-      const prompt = await renderPrompt(model, text);
-      return queryOf(prompt, await complete(model, { prompt, version, maxTokens }));
-    }),
+    prompts.map(async (prompt) => queryOf(prompt, await complete(model, { prompt, version, maxTokens }))),
   );
   const k = Math.min(ANCHOR_TOP_K, model.learner.maxTopK);
-  const scores = await model.learner.score(queries, { version, topK: k });
-  return scores.map(({ top }, index) => ({
-    query: { ...queries[index]!, targets: top!.ids },
-    loss: (student) => meanJsd(student, top!.logprobs, { k, alpha: 0 }),
+  const scores = await model.learner.score(queries, { version, topK: k || undefined });
+  return scores.map(({ logprobs, top }, index) => ({
+    query: { ...queries[index]!, targets: top?.ids },
+    loss: (student) => meanJsd(student, top?.logprobs ?? logprobs, { k: k || 1, alpha: 0 }),
   }));
 }

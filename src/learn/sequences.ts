@@ -2,6 +2,7 @@
 import type { Learner, Query } from "../engines/learner.ts";
 import type { SampleRequest } from "../engines/sampler.ts";
 import type { Model, TokenModel } from "../gateway/model.ts";
+import type { Conversation } from "../render/renderer.ts";
 import { joinTokens } from "../trace/graph.ts";
 import type { Message } from "../trace/message.ts";
 
@@ -16,11 +17,30 @@ export function queryOf(prompt: Uint32Array, completion: Uint32Array): Query {
   return { tokens: joinTokens([prompt, completion]), positions: completion.map((_, at) => prompt.length + at) };
 }
 
-/** A lone user message. Thinking is off unless the model's variables turn it on, or it would fill a short reply. */
-export async function renderPrompt({ renderer, variables }: TokenModel, content: string): Promise<Uint32Array> {
+/** Thinking is off unless the model's variables turn it on, or it would fill a short reply. */
+export function loneMessage({ renderer, variables }: TokenModel, content: string): Conversation {
   const withoutThinking = { ...renderer.variablesForEffort("none"), ...variables };
-  const messages: Message[] = [{ role: "user", content }];
-  return (await renderer.render({ messages, tools: [], variables: withoutThinking, now: Date.now() })).tokens;
+  return { messages: [{ role: "user", content }], tools: [], variables: withoutThinking, now: Date.now() };
+}
+
+export async function renderPrompt(model: TokenModel, content: string): Promise<Uint32Array> {
+  return (await model.renderer.render(loneMessage(model, content))).tokens;
+}
+
+/** The ids of a reply that was not sampled, as the template writes them, with its stop token. */
+export async function encodeReplyTo(
+  { renderer }: TokenModel,
+  content: string,
+  conversation: Conversation,
+): Promise<{ prompt: Uint32Array; reply: Uint32Array }> {
+  const { tokens: prompt } = await renderer.render(conversation);
+  const messages: Message[] = [...conversation.messages, { role: "assistant", content }];
+  const { tokens, ends } = await renderer.render({ ...conversation, messages });
+  // Some templates open a new reply in another way than they write a past one.
+  const reply = prompt.every((token, at) => token === tokens[at])
+    ? tokens.slice(prompt.length, ends.at(-1))
+    : joinTokens([await renderer.encodeText(content), Uint32Array.of(renderer.stopTokens[0]!)]);
+  return { prompt, reply };
 }
 
 type Sampling = Pick<SampleRequest, "prompt" | "maxTokens"> & Partial<SampleRequest>;
@@ -29,8 +49,10 @@ type Sampling = Pick<SampleRequest, "prompt" | "maxTokens"> & Partial<SampleRequ
 export async function complete(model: TokenModel, sampling: Sampling, until?: RegExp): Promise<Uint32Array> {
   const { stopTokens, tokenizer } = model.renderer;
   const request = { temperature: 0, topK: 0, topP: 1, minP: 0, stopTokens, stream: until !== undefined, ...sampling };
+  // Top-p cuts off the tail too, if less well.
+  const instead = model.sampler.lacksMinP && request.minP > 0 ? { minP: 0, topP: 1 - request.minP } : {};
   const sampled: number[] = [];
-  for await (const event of model.sampler.sample(request)) {
+  for await (const event of model.sampler.sample({ ...request, ...instead })) {
     if (event.type === "end") break;
     for (const token of event.tokens) {
       sampled.push(token);

@@ -1,11 +1,15 @@
-// One update of an adapter, from the version in service to the next.
+// One update of an adapter, from its head to the next version.
 import type { AdamSettings, Draft, LoraShape } from "../engines/learner.ts";
-import { findHead, type Publication, publishVersion } from "../store/adapters.ts";
+import { findAdapter, findHead, type Publication, publishVersion, type Verdict } from "../store/adapters.ts";
 import type { Store } from "../store/store.ts";
 import type { Version } from "../trace/trace.ts";
-import { mean, queryOf, renderPrompt, type TrainableModel } from "./sequences.ts";
+import { judge, type OwnCheck } from "./gate.ts";
+import type { TrainableModel } from "./sequences.ts";
 
 const FIRST_SHAPE: LoraShape = { rank: 16, alpha: 32, seed: 0 };
+
+/** In nats for each token. */
+const MOST_TRAINED_DRIFT = 5;
 
 export const ADAM: Omit<AdamSettings, "learningRate"> = {
   beta1: 0.9,
@@ -15,53 +19,62 @@ export const ADAM: Omit<AdamSettings, "learningRate"> = {
   maxGradNorm: 1,
 };
 
-/** No lesson should make a model much worse at predicting a plain exchange such as this one. */
-const PROBE = {
-  question: "Why do people sleep?",
-  answer: "People sleep because the body and the brain need time to rest, to repair themselves and to store memories.",
-};
-/** In nats for each token, against the base model. */
-const MOST_PROBE_LOSS = 3;
-
 export interface Update extends Pick<Publication, "adapter" | "origin" | "alongside"> {
-  /** It runs again, on the newer version, if another process updates the adapter meanwhile. */
+  /** It runs again, on the new head, if another process or a rollback moves the adapter meanwhile. */
   train(draft: Draft, previous: Version | undefined): Promise<void>;
+  ownCheck?: OwnCheck;
+  /** Called as each of these ends. */
+  onPhase?(phase: "save" | "gate"): void;
 }
 
-/** Resolves once the new version is in service. If it throws, the version in service is unchanged. */
-export async function updateAdapter(store: Store, model: TrainableModel, update: Update): Promise<Version> {
+/** The LoRA shape that an adapter with no version starts from. */
+export function firstShapeOf(store: Store, adapter: string): LoraShape {
+  return { ...FIRST_SHAPE, ...findAdapter(store, adapter)?.shape };
+}
+
+/** Resolves once the new version is stored, and is the head unless the gate refused it. If it throws, nothing changed. */
+export async function updateAdapter(
+  store: Store,
+  model: TrainableModel,
+  update: Update,
+): Promise<{ version: Version; verdict: Verdict }> {
+  const { ownCheck } = update;
   for (;;) {
     const previous = findHead(store, update.adapter, model.name);
-    const draft = await model.learner.open(previous ?? FIRST_SHAPE);
+    const draft = await model.learner.open(previous ?? firstShapeOf(store, update.adapter));
     try {
       await update.train(draft, previous);
+      let verdict!: Verdict;
       const version = await publishVersion(store, {
         ...update,
         baseModel: model.name,
         replaces: previous,
+        discard: async (saved) => model.learner.discard?.(saved),
         async save(folder: string): Promise<void> {
           await draft.save(folder);
-          await refuseCollapse(model, { adapter: update.adapter, number: 0, folder });
+          update.onPhase?.("save");
+        },
+        async gate(candidate: Version): Promise<Verdict> {
+          verdict = await judge(model, candidate, ownCheck && (() => ownCheck(candidate, previous)));
+          update.onPhase?.("gate");
+          return verdict;
         },
       });
-      if (version) return version;
+      if (version) return { version, verdict };
     } finally {
       await draft.close();
     }
   }
 }
 
+/** For training that moves far from the base model on purpose: it throws only if the weights have broken down. */
 export async function refuseCollapse(model: TrainableModel, candidate: Version): Promise<void> {
-  const prompt = await renderPrompt(model, PROBE.question);
-  const query = queryOf(prompt, await model.renderer.tokenizer.encode(PROBE.answer));
-  const [[base], [trained]] = await Promise.all([
-    model.learner.score([query]),
-    model.learner.score([query], { version: candidate }),
-  ]);
-  const lost = mean(base!.logprobs) - mean(trained!.logprobs);
-  if (lost <= MOST_PROBE_LOSS) return;
-  throw new Error(
-    `The new weights have collapsed: on plain text they lose ${lost.toFixed(1)} nats a token against the base model, ` +
-      `and the limit is ${MOST_PROBE_LOSS}. Try a lower learning rate.`,
-  );
+  const { checks } = await judge(model, candidate);
+  const drift = checks.find(({ name }) => name === "drift")?.value;
+  if (drift !== undefined && drift <= MOST_TRAINED_DRIFT) return;
+  const symptom =
+    drift === undefined
+      ? "their scores are not finite"
+      : `on plain text they lose ${drift.toFixed(1)} nats a token against the base model, and the limit is ${MOST_TRAINED_DRIFT}`;
+  throw new Error(`The new weights have collapsed: ${symptom}. Try a lower learning rate.`);
 }

@@ -1,64 +1,71 @@
-import { Hono } from "hono";
-import { z } from "zod";
-import { type FeedbackOptions, openFeedbackQueue } from "../learn/feedback.ts";
-import { SdpoSettings } from "../learn/sdpo-settings.ts";
+import { type Context, Hono } from "hono";
+import type { Submission } from "../learn/feedback/accept.ts";
+import type { FeedbackQueue } from "../learn/feedback/queue.ts";
+import { findAdapter } from "../store/adapters.ts";
 import { type Feedback, findFeedback } from "../store/feedback.ts";
 import { CallError } from "../trace/errors.ts";
-import { jsonBody } from "./json-body.ts";
+import { answerWithDetail, UNPROCESSABLE } from "./claas/errors.ts";
+import { batchResultOf, detailsOf, resultOf } from "./feedback-answers.ts";
+import { BatchBody, itemsOf, refuseMixedBatch, SingleBody } from "./feedback-wire.ts";
+import { checked, jsonOf } from "./json-body.ts";
+import type { Service } from "./service.ts";
 
-const MOST_FEEDBACK_CHARACTERS = 20_000;
+const MOST_KEY_CHARACTERS = 255;
 
-const FeedbackBody = z.strictObject({
-  id: z.string().min(1),
-  feedback: z.string().trim().min(1).max(MOST_FEEDBACK_CHARACTERS),
-  training: SdpoSettings.prefault({}),
-});
+/** Feedback that has been stored never gets an error status, even where its update failed: a client would retry it. */
+export function feedbackRoutes({ store, model, servedAdapter }: Service, queue: FeedbackQueue): Hono {
+  const routes = new Hono().onError(answerWithDetail);
 
-/** Await `close` before closing the model or the store. */
-export function feedbackRoutes(options: FeedbackOptions): Hono & { close(): Promise<void> } {
-  const queue = openFeedbackQueue(options);
-  const routes = new Hono();
+  function adapterNamed(id: string): string {
+    const name = findAdapter(store, id.replace(/^\/+|\/+$/g, ""), model.name)?.name;
+    if (name !== undefined || id === servedAdapter) return name ?? id;
+    throw new CallError("not_found", `There is no adapter "${id}". POST /v1/lora/init makes one.`);
+  }
+
+  function submit(c: Context, submission: Submission, wait: boolean): Promise<Feedback[]> | Feedback[] {
+    const idempotencyKey = c.req.header("idempotency-key") || undefined;
+    if (idempotencyKey && idempotencyKey.length > MOST_KEY_CHARACTERS) {
+      throw new CallError("invalid_request", `An Idempotency-Key has up to ${MOST_KEY_CHARACTERS} characters.`);
+    }
+    const feedback = queue.submit({ ...submission, idempotencyKey });
+    return wait ? queue.outcomeOf(feedback) : feedback;
+  }
+
+  async function giveOne(c: Context, json: unknown): Promise<Response> {
+    const { adapter, user, training, wait, ...item } = checked(json, SingleBody);
+    const submission = { items: itemsOf(item), adapter: adapter && adapterNamed(adapter), user, training };
+    const [feedback] = await submit(c, submission, wait);
+    return c.json(resultOf(store, feedback!), feedback!.status === "pending" ? 202 : 200);
+  }
+
+  async function giveBatch(c: Context, json: unknown): Promise<Response> {
+    const startedAt = Date.now();
+    const body = checked(json, BatchBody, UNPROCESSABLE);
+    refuseMixedBatch(body);
+    const { lora_id, training } = body.requests[0]!;
+    const submission = {
+      items: body.requests.flatMap(itemsOf),
+      adapter: adapterNamed(lora_id),
+      user: body.user,
+      training,
+    };
+    const result = batchResultOf(store, lora_id, await submit(c, submission, body.wait), Date.now() - startedAt);
+    return c.json(result, result.status === "pending" ? 202 : 200);
+  }
 
   routes.post("/v1/feedback", async (c) => {
-    const body = await jsonBody(c, FeedbackBody);
-    const feedback = await queue.give(body.id, body.feedback, body.training);
-    // No error status even where the update failed: the feedback is stored, and a client's retry would store it again.
-    return c.json(summaryOf(feedback));
+    const json = await jsonOf(c);
+    const fields = Object.keys(json ?? {});
+    const isSingle = !fields.includes("requests") && fields.some((field) => field in SingleBody.shape);
+    return isSingle ? giveOne(c, json) : giveBatch(c, json);
   });
 
   routes.get("/v1/feedback/:id", (c) => {
     const id = c.req.param("id");
-    const feedback = findFeedback(options.store, id);
+    const feedback = findFeedback(store, id);
     if (!feedback) throw new CallError("not_found", `No feedback has the id "${id}".`);
-    return c.json({ ...summaryOf(feedback), ...detailsOf(feedback) });
+    return c.json(detailsOf(store, feedback));
   });
 
-  return Object.assign(routes, { close: queue.close });
-}
-
-function summaryOf(feedback: Feedback): object {
-  const { id, status, call, trace, adapter } = feedback;
-  const common = { id, status, trained: status === "trained", reply: call, trace };
-  if (feedback.status === "trained") return { ...common, adapter, version: feedback.version };
-  return feedback.status === "pending" ? common : { ...common, reason: feedback.reason };
-}
-
-function detailsOf(feedback: Feedback): object {
-  const sample = "sample" in feedback ? feedback.sample : undefined;
-  const steps = feedback.status === "trained" ? feedback.steps : [];
-  return {
-    feedback: feedback.text,
-    created_at: new Date(feedback.createdAt).toISOString(),
-    training: feedback.training,
-    sample: sample && {
-      teacher_text: sample.teacherText,
-      teacher_reply: sample.teacherReply,
-      token_ids: sample.tokenIds,
-      tokens: sample.tokens,
-      advantages: sample.advantages,
-    },
-    steps: steps.map(({ loss, gradNorm, meanRatio, clipped }) => {
-      return { loss, grad_norm: gradNorm, mean_is_ratio: meanRatio, clip_fraction: clipped };
-    }),
-  };
+  return routes;
 }

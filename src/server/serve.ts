@@ -5,19 +5,31 @@ import { type Model, openModel } from "../gateway/model.ts";
 import type { ModelChoice } from "../gateway/model-choice.ts";
 import { TRACE_PREFIX } from "../gateway/routes.ts";
 import { chooseTarget, modelNames } from "../gateway/target.ts";
-import { DEFAULT_ADAPTER, faultInAdapterName } from "../store/adapters.ts";
+import type { FeedbackSettings, OptionalSignal } from "../learn/feedback/settings.ts";
+import type { GateEval } from "../learn/own-eval.ts";
+import { DEFAULT_ADAPTER, faultInAdapterName, findVersion, parseReference } from "../store/adapters.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
+import { claasRoutes } from "./claas/routes.ts";
 import { feedbackRoutes } from "./feedback-routes.ts";
+import { startLearning } from "./learning.ts";
 import { trainerRoutes } from "./trainer-routes.ts";
 
-export interface ServeOptions extends ModelChoice, Omit<GatewayOptions, "store" | "model"> {
+export interface ServeOptions extends ModelChoice, Omit<GatewayOptions, "store" | "model" | "onReply"> {
   /** Where traces and adapters live. The default is `.turnloom`. */
   home?: string;
   /** The default takes any free port. */
   port?: number;
   /** False stores feedback and never changes weights. */
   learn?: boolean;
+  /** Signals that are trained on, and not only stored. */
+  learnFrom?: readonly OptionalSignal[];
+  /** Settings for feedback that does not choose its own. */
+  training?: Partial<FeedbackSettings>;
+  /** An eval that each new version must pass before it serves. */
+  gate?: GateEval;
+  /** How many of an adapter's newest versions pruning spares. 10 by default. */
+  keepVersions?: number;
 }
 
 export interface Server {
@@ -58,21 +70,23 @@ export async function serve(options: ServeOptions = {}): Promise<Server> {
 export async function serveModel(store: Store, model: Model, options: ServeOptions = {}): Promise<Server> {
   const { port = 0, learn = true, adapter } = options;
   checkServedAdapter(store, model, adapter);
-  const gateway = createGateway({ ...options, store, model });
-  const feedback = feedbackRoutes({ store, model, learn });
-  const learning = new Hono().route("/", feedback).route("/", trainerRoutes(store, model));
+  const { queue, onReply, onReward } = await startLearning(store, model, options);
+  const gateway = createGateway({ ...options, store, model, onReply });
+  const service = { store, model, rules: options, servedAdapter: adapter ?? DEFAULT_ADAPTER };
+  const learning = new Hono()
+    .route("/", feedbackRoutes(service, queue))
+    .route("/", trainerRoutes(store, model, onReward));
   const routes = new Hono<HttpEnv>()
     .get("/health", (c) => c.json({ status: "ok" }))
     .route("/", gateway.routes)
     .route("/", learning)
+    .route("/", claasRoutes(service, queue))
     .route(TRACE_PREFIX, learning);
-  const listener = await listen(routes, port).catch(async (error) => {
-    await feedback.close();
-    throw error;
-  });
+  const listener = await listen(routes, port);
+  queue.resume();
   async function close(): Promise<void> {
     await listener.close();
-    await Promise.all([gateway.cancelCalls(), feedback.close()]);
+    await Promise.all([gateway.cancelCalls(), queue.close()]);
   }
   const learns = learn && model.kind === "tokens" && model.learner !== undefined;
   return { url: listener.url, models: () => modelNames(store, model, adapter), learns, close };
@@ -80,10 +94,11 @@ export async function serveModel(store: Store, model: Model, options: ServeOptio
 
 /** What would fail every request fails the start instead. */
 function checkServedAdapter(store: Store, model: Model, adapter: string | undefined): void {
+  const pinned = adapter !== undefined && model.kind === "tokens" && parseReference(adapter).number;
+  if (pinned && !findVersion(store, adapter, model.name)) throw new UsageError(`There is no version "${adapter}".`);
   const target = chooseTarget(store, model, adapter ?? DEFAULT_ADAPTER, adapter);
   if (adapter === undefined) return;
-  if (target.adapter === undefined) throw new UsageError("Only the embedded engine serves adapters.");
+  if (target.adapter === undefined) throw new UsageError("This engine cannot serve adapters.");
   const fault = faultInAdapterName(target.adapter);
   if (fault) throw new UsageError(fault);
-  if (target.adapter !== adapter && !target.version) throw new UsageError(`There is no version "${adapter}".`);
 }

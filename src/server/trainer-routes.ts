@@ -19,11 +19,16 @@ const CloseBody = z.strictObject({
 });
 const PolicyBody = z.strictObject({ version: z.union([z.string().min(1).max(200), z.int()]) });
 
-export function trainerRoutes(store: Store, model: Model): Hono {
+/** `onReward` hears of each reward that is new for its reply. */
+export function trainerRoutes(store: Store, model: Model, onReward?: (id: string, score: number) => void): Hono {
   const routes = new Hono();
 
   function change(trace: Trace, to: (info: TraceInfo) => TraceInfo): Trace {
-    return { ...trace, info: store.commitDurably(() => updateInfo(store, trace.info, to)) };
+    const info = store.commitDurably(() => updateInfo(store, trace.info, to));
+    for (const [name, { call, score }] of Object.entries(info.rewards ?? {})) {
+      if (call && score !== null && score !== trace.info.rewards?.[name]?.score) onReward?.(call, score);
+    }
+    return { ...trace, info };
   }
 
   routes.post("/v1/rewards", async (c) => {

@@ -1,7 +1,17 @@
 // An adapter is a line of numbered versions, each a PEFT folder at HOME/adapters/NAME/NUMBER. A version exists once
 // its row does; a folder without a row is what a crash left, and is replaced.
 import { randomUUID } from "node:crypto";
-import { closeSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { CallError } from "../trace/errors.ts";
 import type { Version } from "../trace/trace.ts";
@@ -66,6 +76,8 @@ export interface Publication {
   save(folder: string): Promise<void>;
   /** Judges the saved weights. A version that fails is kept, with its verdict, and is not served. */
   gate?(candidate: Version): Promise<Verdict>;
+  /** Called before a saved folder that did not become a version is removed. */
+  discard?(saved: { folder: string }): Promise<void>;
   /** Further writes, which happen if and only if the version is stored. */
   alongside?(version: Version, verdict: Verdict | undefined): void;
 }
@@ -100,7 +112,9 @@ export function findAdapter(store: Store, name: string, baseModel?: string): Ada
   const row: AdapterRow | undefined =
     store.sql(`${ADAPTERS} AND name = ?`).get(name) ??
     store
-      .sql(`${ADAPTERS} AND name = (SELECT adapter FROM aliases WHERE name = ? AND ? IN (name, spelling))`)
+      .sql(
+        `${ADAPTERS} AND name = (SELECT adapter FROM aliases WHERE name = ? AND ? IN (name, spelling) AND NOT deleted)`,
+      )
       .get(dashed(name), name);
   if (row && baseModel !== undefined && row.base_model !== baseModel) {
     throw new CallError(
@@ -193,6 +207,7 @@ export async function publishVersion(store: Store, publication: Publication): Pr
       return version;
     });
   } finally {
+    if (existsSync(staging)) await publication.discard?.({ folder: staging });
     rmSync(staging, { recursive: true, force: true });
   }
 }

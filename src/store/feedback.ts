@@ -60,7 +60,7 @@ export type Feedback = Outcome &
     /** The settings that the caller chose, under their wire names. */
     training: JsonObject;
     createdAt: number;
-    /** How many times a process has begun to train on it. */
+    /** How many times training on it began and never ended. */
     attempts?: number;
   };
 
@@ -75,6 +75,8 @@ export interface UpdateRecord {
   verdict?: Verdict;
   /** Why it was refused or failed. */
   reason?: string;
+  /** Where the engine could not train as asked. */
+  note?: string;
   /** Every setting, defaults included, under its wire name. */
   training: JsonObject;
   steps: StepMetrics[];
@@ -137,6 +139,41 @@ export function settleFeedback(store: Store, feedback: Feedback, outcome: Outcom
       feedback.id,
     );
   return changes > 0;
+}
+
+/** Adds `change` to the attempts of those that are still pending. */
+export function countAttempt(store: Store, batch: readonly Feedback[], change: number): void {
+  const count = store.sql(
+    `UPDATE feedback SET data = json_set(data, '$.attempts', coalesce(data ->> 'attempts', 0) + ?)
+     WHERE id = ? AND status = 'pending'`,
+  );
+  for (const { id } of batch) count.run(change, id);
+}
+
+/** The scores of the rewards that came before this one to its adapter, newest first. */
+export function earlierRewards(store: Store, { id, adapter }: Feedback, limit: number): number[] {
+  const rows: { score: number }[] = store
+    .sql(
+      `SELECT data ->> 'score' AS score FROM feedback WHERE adapter = ? AND data ->> 'kind' = 'reward'
+       AND seq < (SELECT seq FROM feedback WHERE id = ?) ORDER BY seq DESC LIMIT ?`,
+    )
+    .all(adapter, id, limit);
+  return rows.map(({ score }) => score);
+}
+
+/** The request that first came with an Idempotency-Key: a digest of it, and the ids of its feedback. */
+interface KeyedRequest {
+  digest: string;
+  feedback: string[];
+}
+
+export function findKey(store: Store, key: string): KeyedRequest | undefined {
+  const row = store.sql("SELECT digest, feedback FROM idempotency_keys WHERE key = ?").get(key);
+  return row && { digest: row.digest, feedback: JSON.parse(row.feedback) };
+}
+
+export function rememberKey(store: Store, key: string, { digest, feedback }: KeyedRequest): void {
+  store.sql("INSERT INTO idempotency_keys VALUES (?, ?, ?)").run(key, digest, JSON.stringify(feedback));
 }
 
 export function addUpdate(store: Store, update: UpdateRecord): void {

@@ -2,20 +2,25 @@
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import type { Version } from "../trace/trace.ts";
-import { type Adapter, versionAt } from "./adapters.ts";
+import { type Adapter, findAdapter, parseReference, versionAt } from "./adapters.ts";
+import { pendingFeedback, settleFeedback } from "./feedback.ts";
 import { listVersions, requireAdapter, type VersionRecord } from "./history.ts";
 import type { Store } from "./store.ts";
 
-export const KEPT = { newest: 10, refused: 3, days: 30 };
+const KEPT = { newest: 10, refused: 3, days: 30 };
 const DAY_MS = 24 * 60 * 60 * 1000;
 
-/** Frees what a version holds outside its folder. If it throws, the folder stays, and the next pruning tries again. */
-export type Discard = (version: Version) => Promise<void>;
+/** A learner, which frees what a version holds outside its folder. */
+export interface Discarder {
+  discard?(version: Version): Promise<void>;
+}
 
 export interface PruneOptions {
   /** How many of the newest versions stay. */
   newest?: number;
-  discard?: Discard;
+  /** `NAME@VERSION`: one more that stays, such as the one that a server was told to serve. */
+  spare?: string;
+  learner?: Discarder;
   now?: number;
 }
 
@@ -24,61 +29,60 @@ export interface PruneOptions {
  * the gate, the last of each recent day (UTC), and the newest few that were refused. Returns the numbers pruned.
  */
 export async function pruneVersions(store: Store, name: string, options: PruneOptions = {}): Promise<number[]> {
-  const { newest = KEPT.newest, now = Date.now() } = options;
-  const choose = (versions: VersionRecord[]): VersionRecord[] => {
-    const candidates = versions.filter(({ origin }) => "feedback" in origin);
-    const refused = candidates.filter(({ verdict }) => verdict?.passed === false);
-    const passed = candidates.filter(({ verdict }) => verdict?.passed !== false);
-    const dayOf = ({ createdAt }: VersionRecord): number => Math.floor(createdAt / DAY_MS);
-    const endsRecentDay = (version: VersionRecord, index: number): boolean =>
-      now - version.createdAt < KEPT.days * DAY_MS && dayOf(version) !== dayOf(passed[index - 1]!);
-    const old = passed.filter((version, index) => index >= Math.max(newest, 1) && !endsRecentDay(version, index));
-    return [...old, ...refused.slice(KEPT.refused)];
-  };
-  return remove(store, name, choose, options.discard);
+  const { adapter, numbers } = store.commitDurably(() => {
+    const adapter = requireAdapter(store, name);
+    const spared = parseReference(options.spare ?? "");
+    const kept = [
+      adapter.serving,
+      adapter.head,
+      findAdapter(store, spared.name)?.name === adapter.name && spared.number,
+    ];
+    const numbers = outdated(listVersions(store, name), options)
+      .map(({ number }) => number)
+      .filter((number) => !kept.includes(number));
+    const mark = store.sql("UPDATE versions SET pruned = 1 WHERE adapter = ? AND number = ?");
+    for (const number of numbers) mark.run(adapter.name, number);
+    return { adapter, numbers };
+  });
+  await sweep(store, adapter, options.learner);
+  return numbers;
 }
 
-/** Removes the weights of these versions, but for the serving one and the head. */
-export function removeVersions(store: Store, name: string, numbers: number[], discard?: Discard): Promise<number[]> {
-  return remove(store, name, (versions) => versions.filter(({ number }) => numbers.includes(number)), discard);
+function outdated(
+  versions: VersionRecord[],
+  { newest = KEPT.newest, now = Date.now() }: PruneOptions,
+): VersionRecord[] {
+  const candidates = versions.filter(({ origin, pruned }) => "feedback" in origin && !pruned);
+  const refused = candidates.filter(({ verdict }) => verdict?.passed === false);
+  const passed = candidates.filter(({ verdict }) => verdict?.passed !== false);
+  const dayOf = ({ createdAt }: VersionRecord): number => Math.floor(createdAt / DAY_MS);
+  const endsRecentDay = (version: VersionRecord, index: number): boolean =>
+    now - version.createdAt < KEPT.days * DAY_MS && dayOf(version) !== dayOf(passed[index - 1]!);
+  const old = passed.filter((version, index) => index >= Math.max(newest, 1) && !endsRecentDay(version, index));
+  return [...old, ...refused.slice(KEPT.refused)];
 }
 
 /** Removes an adapter with its aliases and all its weights. Its name can be used again. */
-export async function deleteAdapter(store: Store, name: string, discard?: Discard): Promise<void> {
+export async function deleteAdapter(store: Store, name: string, learner?: Discarder): Promise<void> {
   const adapter = store.commitDurably(() => {
     const adapter = requireAdapter(store, name);
     store.sql("UPDATE adapters SET deleted = 1, head = 0, pinned = NULL WHERE name = ?").run(adapter.name);
     store.sql("UPDATE versions SET pruned = 1 WHERE adapter = ?").run(adapter.name);
-    store.sql("DELETE FROM aliases WHERE adapter = ?").run(adapter.name);
+    store.sql("UPDATE aliases SET deleted = 1 WHERE adapter = ?").run(adapter.name);
+    for (const feedback of pendingFeedback(store).filter((feedback) => feedback.adapter === adapter.name)) {
+      settleFeedback(store, feedback, { status: "stored", reason: "Its adapter was deleted first." });
+    }
     return adapter;
   });
-  await sweep(store, adapter, discard);
-}
-
-async function remove(
-  store: Store,
-  name: string,
-  choose: (versions: VersionRecord[]) => VersionRecord[],
-  discard: Discard | undefined,
-): Promise<number[]> {
-  const numbers = store.commitDurably(() => {
-    const { serving, head } = requireAdapter(store, name);
-    const chosen = choose(listVersions(store, name).filter(({ pruned }) => !pruned));
-    const doomed = chosen.filter(({ number }) => number !== serving && number !== head);
-    const mark = store.sql("UPDATE versions SET pruned = 1 WHERE adapter = ? AND number = ?");
-    for (const { adapter, number } of doomed) mark.run(adapter, number);
-    return doomed.map(({ number }) => number);
-  });
-  await sweep(store, requireAdapter(store, name), discard);
-  return numbers;
+  await sweep(store, adapter, learner);
 }
 
 /** Rows change first and folders second, so this also finishes what a killed process began. */
-async function sweep(store: Store, { name }: Adapter, discard: Discard | undefined): Promise<void> {
+async function sweep(store: Store, { name }: Adapter, learner: Discarder | undefined): Promise<void> {
   for (const { number } of store.sql("SELECT number FROM versions WHERE adapter = ? AND pruned").all(name)) {
     const version = versionAt(store, name, number);
     if (!existsSync(version.folder)) continue;
-    await discard?.(version);
+    await learner?.discard?.(version);
     await rm(version.folder, { recursive: true, force: true });
   }
 }

@@ -144,9 +144,12 @@ export function findTrace(store: Store, id: string): Trace {
   return trace;
 }
 
-/** The reply with this id, or the last reply of the trace with this id. It throws a `CallError` if there is none. */
-export function findCall(store: Store, id: string): FoundCall {
-  const trace = findTrace(store, id);
+/**
+ * The reply with this id, or the last reply of the trace with this id. It throws a `CallError` if there is none.
+ * `within` is the reply's trace, where that is known: an import may since have brought a reply with the same id.
+ */
+export function findCall(store: Store, id: string, within?: string): FoundCall {
+  const trace = findTrace(store, within ?? id);
   const call = trace.calls.find((call) => call.id === id) ?? lastReply(trace);
   if (call?.node === undefined) throw new CallError("conflict", `"${id}" has no finished reply.`, { param: "id" });
   return { trace, call: { ...call, node: call.node } };

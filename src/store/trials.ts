@@ -28,9 +28,9 @@ export function findTrial(store: Store, id: string): Trial | undefined {
 }
 
 /** Newest first. */
-export function listTrials(store: Store, { limit, offset = 0 }: { limit: number; offset?: number }): Trial[] {
+export function listTrials(store: Store, page: { limit: number; offset?: number; kind?: Trial["kind"] }): Trial[] {
   const rows: { data: string }[] = store
-    .sql("SELECT data FROM trials ORDER BY seq DESC LIMIT ? OFFSET ?")
-    .all(limit, offset);
+    .sql("SELECT data FROM trials WHERE ?3 IS NULL OR data ->> 'kind' = ?3 ORDER BY seq DESC LIMIT ?1 OFFSET ?2")
+    .all(page.limit, page.offset ?? 0, page.kind ?? null);
   return rows.map(({ data }) => JSON.parse(data));
 }

@@ -1,31 +1,17 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import type { Model } from "../../src/gateway/model.ts";
 import { queryOf, sum, type TrainableModel } from "../../src/learn/sequences.ts";
 import { promptsFor } from "../../src/learn/teacher-prompt.ts";
 import { type ServeOptions, serveModel } from "../../src/server/serve.ts";
 import { findVersion } from "../../src/store/adapters.ts";
 import { findFeedback, pendingFeedback } from "../../src/store/feedback.ts";
+import { findVersionRecord } from "../../src/store/history.ts";
 import { findCall } from "../../src/store/traces.ts";
-import { post, scratchStore, scriptedModel } from "../support/gateway.ts";
+import { scriptedModel } from "../support/gateway.ts";
+import { QUICK, learningServer as start } from "../support/learning-server.ts";
 import { tinyTrainableModel } from "../support/trainable-model.ts";
 
 const model = await tinyTrainableModel();
-
-async function start(served: Model, options: ServeOptions = {}, store = scratchStore()) {
-  const server = await serveModel(store, served, options);
-  onTestFinished(server.close);
-  const send = (body: object) => post(`${server.url}/v1/feedback`, body);
-  return {
-    store,
-    send,
-    async chat(request: object = {}): Promise<string> {
-      const body = { model: "any", messages: [{ role: "user", content: "Hi" }], max_tokens: 6, seed: 1, ...request };
-      return (await (await post(`${server.url}/v1/chat/completions`, body)).json()).id;
-    },
-    give: async (id: string, training?: object) => (await send({ id, feedback: "Say hello.", training })).json(),
-    read: async (id: string) => (await fetch(`${server.url}/v1/feedback/${id}`)).json(),
-  };
-}
 
 test("the request after a feedback gets the new version, and feedback on a trace means its last reply", async () => {
   const { chat, give, store } = await start(model);
@@ -44,6 +30,8 @@ test("the record has the teacher's text, and advantages that are the teacher's l
   const [scores] = await model.learner.score([queryOf(teacher, completion)]);
   const expected = scores!.logprobs.map((logprob, at) => logprob - trace.nodes[call.node]!.logprobs[at]!);
   expect(sample.teacher_text).toContain("Say hello.<|im_end|>\n<|im_start|>assistant\n");
+  const block = sample.teacher_text.slice(sample.hindsight.start, sample.hindsight.end);
+  expect(block).toMatch(/^=== HINDSIGHT.*Say hello\.$/s);
   expect(sample.token_ids).toEqual([...completion]);
   expect(sample.advantages).toEqual([...expected].map((advantage) => expect.closeTo(advantage, 3)));
 });
@@ -71,7 +59,10 @@ test.each([
   ["a logit bias", { logit_bias: { 104: 5 } }, "tempered"],
   ["logprobs taken after top-k", { temperature: 0.5, top_k: 2 }, "truncated"],
 ] as const)("importance ratios are 1 for the weights that sampled, with %s", async (_, request, logprobKind) => {
-  const { chat, give, read } = await start({ ...model, sampler: { ...model.sampler, logprobKind } });
+  const { chat, give, read } = await start(
+    { ...model, sampler: { ...model.sampler, logprobKind } },
+    { training: QUICK },
+  );
   await give(await chat(), { learning_rate: 0.01 });
   const { steps } = await read((await give(await chat(request), { steps: 2 })).id);
   expect(steps[0].mean_is_ratio).toBeCloseTo(1, 3);
@@ -80,7 +71,7 @@ test.each([
 
 test("the ratios of a reply from older weights are clipped, and the KL to the base adds to the loss", async () => {
   async function secondUpdate(training: object) {
-    const { chat, give, read } = await start(model);
+    const { chat, give, read } = await start(model, { training: QUICK });
     const id = await chat({ max_tokens: 24, logit_bias: { [model.renderer.stopTokens[0]!]: -100 } });
     await give(id, { learning_rate: 1e-4 });
     return (await read((await give(id, training)).id)).steps[0];
@@ -92,21 +83,25 @@ test("the ratios of a reply from older weights are clipped, and the KL to the ba
 });
 
 test("feedback trains the adapter that served the reply, and updates given at once build on each other", async () => {
-  const { chat, give, store } = await start(model, { adapter: "mine" });
+  const { chat, give, store } = await start(model, { adapter: "mine", training: QUICK });
   const ids = [await chat(), await chat(), await chat()];
-  const answers = await Promise.all(ids.map((id) => give(id)));
+  const answers = await Promise.all(ids.map((id, index) => give(id, { alpha: index / 4 })));
   expect(answers.map(({ adapter, version }) => `${adapter}@${version}`).sort()).toEqual(["mine@1", "mine@2", "mine@3"]);
   expect(findVersion(store, "default", "tiny")).toBeUndefined();
 });
 
-test("a ruinous update leaves the last good version in service, with its reason on record", async () => {
-  const { chat, give, read, store } = await start(model);
+test("by default a ruinous update is kept out of service, with its reason on record", async () => {
+  const { chat, give, read, store } = await start(model, { training: QUICK });
   await give(await chat());
-  const refused = await give(await chat(), { learning_rate: 1e30 });
-  expect(refused).toMatchObject({ status: "failed", trained: false });
-  expect((await read(refused.id)).reason).toMatch(/finite|collapsed/);
+  for (const learning_rate of [1, 1e30]) {
+    const refused = await give(await chat(), { learning_rate });
+    expect(refused).toMatchObject({ status: "refused", trained: false, serving: 1, verdict: { passed: false } });
+    expect((await read(refused.id)).reason).toBe(refused.verdict.reason);
+    expect(findVersion(store, `default@${refused.version}`, "tiny")).toBeDefined();
+  }
   expect(findCall(store, await chat()).call.version?.number).toBe(1);
-  expect(await give(await chat())).toMatchObject({ version: 2 });
+  expect(await give(await chat())).toMatchObject({ status: "trained", version: 4 });
+  expect(findVersionRecord(store, "default", 4)?.parent).toBe(1);
 });
 
 test("feedback that a crash left pending is applied once at the next start, even by two servers", async () => {

@@ -23,7 +23,7 @@ test("four remarks teach the default model a name, which stays in its place and 
 
   const training = { learning_rate: 0.1, steps: 1, teacher_reply_weight: 0, anchor_weight: 0 };
   const ruinous = await post(`${url}/v1/feedback`, { id: (await ask("Hi")).id, feedback: "Shout.", training });
-  expect(await ruinous.json()).toMatchObject({ status: "failed", reason: expect.stringContaining("collapsed") });
+  expect(await ruinous.json()).toMatchObject({ status: "refused", serving: 4, verdict: { passed: false } });
 
   expect(named(await repliesTo(heldOut))).toBeGreaterThanOrEqual(3);
   const unrelated = await repliesTo(["What is the capital of Italy?", "Who wrote Hamlet?", "How do I boil an egg?"]);

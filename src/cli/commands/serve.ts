@@ -28,7 +28,8 @@ function welcome({ url, models, learns }: Server): string {
     `  curl ${url}${path} -H 'content-type: application/json' -d '${JSON.stringify(body)}'`;
   const messages = [{ role: "user", content: "What is your name?" }];
   const lines = [
-    `Turnloom is serving ${names.at(-1) ?? "a relay"} at ${url}`,
+    `Open ${url} to chat and give feedback.`,
+    `Turnloom is serving ${names.at(-1) ?? "a relay"}.`,
     `Point an OpenAI SDK at ${url}/v1, or an Anthropic SDK at ${url}. Or paste this:`,
     curl("/v1/chat/completions", {
       model: names[0] ?? "MODEL",

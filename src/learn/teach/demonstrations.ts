@@ -84,7 +84,7 @@ async function ownReply(
     const gist = gistOf(textOfCompletion(model, reply));
     return gist !== gistOf(text) && !gist.includes(gistOf(sentence));
   });
-  return (await rankByHeed(model, version, { told, untold: prompt }, usable))[0]?.reply;
+  return (await rankByHeed(model, version, [{ told, untold: prompt, replies: usable }]))[0]![0]?.reply;
 }
 
 async function dictatedReply(

@@ -10,9 +10,9 @@ export interface Split {
 }
 
 /** Up to half are held out. No prompt is on both sides, even in another spelling. */
-export function split(prompts: readonly string[], seed: number): Split {
+export function split(prompts: readonly string[], seed: number, mostHeldOut = HELD_OUT): Split {
   const all = shuffled(distinct(prompts), seed);
-  const heldOut = all.splice(0, Math.min(HELD_OUT, Math.floor(all.length / 2)));
+  const heldOut = all.splice(0, Math.min(mostHeldOut, Math.floor(all.length / 2)));
   return { trained: all.slice(0, MOST_TRAINED), heldOut };
 }
 

@@ -4,6 +4,7 @@ import type { Store } from "../../store/store.ts";
 import { saveTrial } from "../../store/trials.ts";
 import { newId } from "../../trace/ids.ts";
 import { anchorsOn, imitation } from "../exercises.ts";
+import type { OwnCheck } from "../gate.ts";
 import type { TrainableModel } from "../sequences.ts";
 import { updateAdapter } from "../update.ts";
 import { demonstrate } from "./demonstrations.ts";
@@ -13,6 +14,8 @@ import { practise } from "./practise.ts";
 import { choosePrompts } from "./prompts.ts";
 
 const ANCHOR_TOKENS = 8;
+/** For later feedback to replay. */
+const PROMPTS_KEPT = 16;
 
 export interface TeachOptions {
   sentence: string;
@@ -27,6 +30,8 @@ export interface TeachOptions {
   /** The cap on each measured reply. */
   maxTokens: number;
   seed: number;
+  /** A check for the gate besides its own. */
+  ownCheck?: OwnCheck;
   onStage?(stage: string): void;
   onStep?(done: number): void;
 }
@@ -52,9 +57,10 @@ export async function teach(store: Store, model: TrainableModel, options: TeachO
   const { heldOut } = prompts.lesson;
   let trained: string[] = [];
 
-  const after = await updateAdapter(store, model, {
+  const { version: after, verdict } = await updateAdapter(store, model, {
     adapter,
-    origin: { lesson: sentence },
+    origin: { lesson: sentence, prompts: prompts.lesson.trained.slice(0, PROMPTS_KEPT) },
+    ownCheck: options.ownCheck,
     async train(draft, previous): Promise<void> {
       before = previous;
       onStage?.("Writing replies with the lesson in view");
@@ -67,6 +73,13 @@ export async function teach(store: Store, model: TrainableModel, options: TeachO
       await practise(draft, { imitations: demonstrations.map(imitation), anchors: anchored }, { steps, seed, onStep });
     },
   });
+
+  if (!verdict.passed) {
+    const refused = `${after.adapter}@${after.number}`;
+    throw new Error(
+      `The gate refused ${refused}. ${verdict.reason} To serve it anyway: turnloom adapters use ${refused}`,
+    );
+  }
 
   onStage?.(`Saved ${after.adapter}@${after.number}. Testing it on ${heldOut.length} held-out prompts`);
   const result = {

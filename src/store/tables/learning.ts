@@ -16,7 +16,8 @@ CREATE TABLE aliases (
   -- With each run of other signs than letters, digits, ".", "_" and "-" turned into "-".
   name TEXT PRIMARY KEY COLLATE NOCASE,
   spelling TEXT NOT NULL,
-  adapter TEXT NOT NULL COLLATE NOCASE REFERENCES adapters
+  adapter TEXT NOT NULL COLLATE NOCASE REFERENCES adapters,
+  deleted INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE versions (

@@ -1,0 +1,51 @@
+// Distillation on the student's own tokens can make a wrong word less likely, but cannot spell out a right one that the
+// student never sampled. So the student also imitates a reply that the teacher writes.
+import { joinTokens } from "../../trace/graph.ts";
+import type { Version } from "../../trace/trace.ts";
+import { rankByHeed } from "../heed.ts";
+import { complete, type TrainableModel, textOfCompletion } from "../sequences.ts";
+import { mentionsHindsight, type Prompts } from "../teacher-prompt.ts";
+
+const CANDIDATES = 4;
+const MOST_TOKENS = 32;
+/** In nats. A reply that the feedback makes no likelier than this has nothing to teach. */
+const LEAST_GAIN = 5;
+
+/** Leaves out those for which the teacher writes nothing that the feedback accounts for. */
+export async function teacherReplies(
+  model: TrainableModel,
+  version: Version | undefined,
+  all: readonly Prompts[],
+): Promise<Map<Prompts, Uint32Array>> {
+  const found = new Map<Prompts, Uint32Array>();
+  // A new first word spills over to unrelated prompts, so the student's own is tried first.
+  for (const kept of [1, 0]) {
+    const open = all.filter((prompts) => !found.has(prompts) && prompts.completion.length > kept);
+    const choices = open.map(async (prompts) => ({
+      told: prompts.teacher,
+      untold: prompts.blank,
+      replies: await candidatesFor(model, version, prompts, kept),
+    }));
+    for (const [index, ranked] of (await rankByHeed(model, version, await Promise.all(choices))).entries()) {
+      const best = ranked.find(({ gain }) => gain >= LEAST_GAIN);
+      if (best) found.set(open[index]!, best.reply);
+    }
+  }
+  return found;
+}
+
+async function candidatesFor(
+  model: TrainableModel,
+  version: Version | undefined,
+  { teacher, completion }: Prompts,
+  kept: number,
+): Promise<Uint32Array[]> {
+  const start = completion.subarray(0, kept);
+  const prompt = joinTokens([teacher, start]);
+  const maxTokens = Math.min(MOST_TOKENS, model.sampler.contextLength - prompt.length);
+  const candidates = Array.from({ length: CANDIDATES }, async (_, seed) => {
+    const sampling = { maxTokens, temperature: seed === 0 ? 0 : 0.7, minP: 0.1, seed };
+    return joinTokens([start, await complete(model, { prompt, version, ...sampling })]);
+  });
+  return (await Promise.all(candidates)).filter((reply) => !mentionsHindsight(textOfCompletion(model, reply)));
+}
