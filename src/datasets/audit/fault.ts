@@ -73,3 +73,15 @@ export function describeFault({ place, kind, message, token, context }: Fault): 
   }
   return lines.join("\n");
 }
+
+/** The token in which `text` first begins at or after `from`, or else `from`. */
+export function tokenAtText(codec: TextCodec, tokens: Uint32Array, text: string, from: number): number {
+  const offset = codec.decode(tokens.subarray(from)).indexOf(text);
+  let [low, high] = [from, tokens.length - 1];
+  while (offset >= 0 && low < high) {
+    const middle = (low + high) >>> 1;
+    if (codec.decode(tokens.subarray(from, middle + 1)).length > offset) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}

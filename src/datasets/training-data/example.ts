@@ -52,9 +52,10 @@ export interface TokenExample extends Placed {
   logprobs: Float32Array;
   advantages?: Float32Array;
   reward?: number;
+  trace?: string;
   task?: string;
   group?: string;
-  calls: { start: number; end: number; finishReason?: string; temperature?: number }[];
+  calls: { id?: string; start: number; end: number; finishReason?: string; temperature?: number }[];
   /** The shape that its expert routing claims, and how many ids it holds. */
   routing?: { shape: number[]; length: number };
   samplingMask?: (number[] | null)[];

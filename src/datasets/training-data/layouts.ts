@@ -91,6 +91,7 @@ const SAMPLE_ROW = z.object({
   logprobs: floats,
   advantages: floats.nullish(),
   reward: z.number().nullish(),
+  trace: z.string().nullish(),
   task: z.string().nullish(),
   group: z.string().nullish(),
   sampling_mask: z.array(z.array(z.int()).nullable()).nullish(),
@@ -98,6 +99,7 @@ const SAMPLE_ROW = z.object({
   calls: z
     .array(
       z.object({
+        id: z.string().optional(),
         start: z.int(),
         end: z.int(),
         finish_reason: z.string().nullish(),
@@ -120,9 +122,11 @@ function tokenExample({ body }: Row, place: string): TokenExample {
     logprobs: row.logprobs,
     advantages: row.advantages ?? undefined,
     reward: row.reward ?? undefined,
+    trace: row.trace ?? undefined,
     task: row.task ?? undefined,
     group: row.group ?? undefined,
-    calls: row.calls.map(({ start, end, finish_reason, temperature }) => ({
+    calls: row.calls.map(({ id, start, end, finish_reason, temperature }) => ({
+      id,
       start,
       end,
       finishReason: finish_reason ?? undefined,

@@ -13,15 +13,19 @@ export interface Turn {
   cutOff?: boolean;
 }
 
+export function maskOf(length: number, replies: readonly ReplySpan[]): Uint8Array {
+  const mask = new Uint8Array(length);
+  for (const { start, end, trained } of replies) if (trained) mask.fill(1, start, end);
+  return mask;
+}
+
 export function rowOf(
   tokens: Uint32Array,
   replies: ReplySpan[],
   conversation: Conversation,
   rendered: boolean,
 ): TrainingRow {
-  const mask = new Uint8Array(tokens.length);
-  for (const { start, end, trained } of replies) if (trained) mask.fill(1, start, end);
-  return { tokens, mask, rendered, conversation, replies };
+  return { tokens, mask: maskOf(tokens.length, replies), rendered, conversation, replies };
 }
 
 /** One row, unless a prompt had to be rendered in full and does not extend the tokens before it. */
