@@ -1,4 +1,7 @@
 export { z } from "zod";
+export { type AuditOptions, type AuditReport, audit } from "./datasets/audit/audit.ts";
+export type { Fault } from "./datasets/audit/fault.ts";
+export type { Redact } from "./datasets/training-data/redaction.ts";
 export { command } from "./envs/command.ts";
 export { type Comparison, compare } from "./envs/compare.ts";
 export { defineEnv, type Env, type GoldTurn, withOptions } from "./envs/env.ts";

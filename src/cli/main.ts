@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { CallError, messageOf, UsageError } from "../trace/errors.ts";
 import { adaptersCommand } from "./commands/adapters.ts";
+import { checkCommand } from "./commands/check.ts";
 import { compareCommand } from "./commands/compare.ts";
 import { evalCommand } from "./commands/eval.ts";
 import { exportCommand } from "./commands/export.ts";
@@ -40,6 +41,7 @@ for (const command of [
   forgetCommand(),
   initCommand(),
   pairsCommand(),
+  checkCommand(),
   exportCommand(),
   importCommand(),
 ])
