@@ -6,6 +6,7 @@ import type { Fields } from "../dialects/settings.ts";
 import { tracesByEpisode } from "../store/selection.ts";
 import type { Store } from "../store/store.ts";
 import { loadHead, loadTrace } from "../store/traces.ts";
+import { NO_LOGPROBS, NO_TOKENS } from "../trace/graph.ts";
 import { messageKey } from "../trace/identity.ts";
 import type { Message } from "../trace/message.ts";
 import type { Trace, TraceInfo } from "../trace/trace.ts";
@@ -53,7 +54,7 @@ export function exportConversations(
     for (const ids of rivals(store, { ...choice, minReward: undefined }, leaveOut)) {
       const traces: Trace[] = [];
       for (const trace of ids.flatMap((id) => loadTrace(store, id) ?? [])) {
-        traces.push(redact ? await redactTrace(trace, redact) : trace);
+        traces.push(redact ? asText(await redactTrace(trace, redact)) : trace);
       }
       report.traces += traces.length;
       for (const pair of pairsOfTraces(traces, { by, skip })) {
@@ -72,6 +73,11 @@ export function exportConversations(
     }
   }
   return { lines: lines(), report };
+}
+
+/** Redaction takes the ids from some replies only, and those would find no rival among the rest. */
+function asText(trace: Trace): Trace {
+  return { ...trace, nodes: trace.nodes.map((node) => ({ ...node, tokens: NO_TOKENS, logprobs: NO_LOGPROBS })) };
 }
 
 /** The row, or why there is none. A trainer closes every turn, so a reply that was cut off would teach stopping there. */

@@ -7,9 +7,9 @@ const GROUP_CHARACTERS = 8_000_000;
 
 /**
  * A column of structs would give each tool's arguments the keys of every other's, as nulls. `json` does not, and keeps
- * the spelling of numbers too. `value` is JSON that has none to keep. A kind in capitals is a list of that type.
+ * the spelling of numbers too. A kind in capitals is a list of that type.
  */
-type Kind = "json" | "value" | "text" | "number" | "INT32" | "BOOLEAN" | "FLOAT";
+type Kind = "json" | "text" | "number" | "INT32" | "BOOLEAN" | "FLOAT";
 
 function jsonColumns(names: string[]): Record<string, Kind> {
   return Object.fromEntries(names.map((name) => [name, "json"]));
@@ -26,9 +26,7 @@ const LAYOUTS = {
     mask: "BOOLEAN",
     logprobs: "FLOAT",
     advantages: "FLOAT",
-    sampling_mask: "value",
-    routed_experts: "value",
-    calls: "value",
+    ...jsonColumns(["sampling_mask", "routed_experts", "calls"]),
   },
   "trl-sft": jsonColumns(["messages", "tools", "chat_template_kwargs"]),
   "trl-preference": jsonColumns(PREFERENCE_KEYS),
@@ -38,9 +36,7 @@ export type ParquetLayout = keyof typeof LAYOUTS;
 
 function elementsOf(name: string, kind: Kind): SchemaElement[] {
   const column = { name, repetition_type: "OPTIONAL" } as const;
-  // With `converted_type` too, the writer would encode the JSON a second time.
   if (kind === "json") return [{ ...column, type: "BYTE_ARRAY", logical_type: { type: "JSON" } }];
-  if (kind === "value") return [{ ...column, type: "BYTE_ARRAY", converted_type: "JSON" }];
   if (kind === "text") return [{ ...column, type: "BYTE_ARRAY", converted_type: "UTF8" }];
   if (kind === "number") return [{ ...column, type: "DOUBLE" }];
   return [
@@ -55,7 +51,7 @@ export async function* parquetOf(
   layout: ParquetLayout,
 ): AsyncGenerator<Uint8Array> {
   const columns = Object.entries<Kind>(LAYOUTS[layout]).map(([name, kind]) => ({ name, kind, data: [] as unknown[] }));
-  const schema = [
+  const schema: SchemaElement[] = [
     { name: "root", num_children: columns.length },
     ...columns.flatMap(({ name, kind }) => elementsOf(name, kind)),
   ];
@@ -88,6 +84,8 @@ export async function* parquetOf(
     yield written();
   }
   writeGroup();
+  // Readers want this too. Any earlier, and the writer would encode the JSON a second time.
+  for (const element of schema) if (element.logical_type?.type === "JSON") element.converted_type = "JSON";
   parquet.finish();
   yield written();
 }

@@ -40,7 +40,7 @@ export function trlMessages(messages: readonly Message[]): Fields[] {
 }
 
 /** Never left out: `datasets` would fill the gap with null, on which TRL fails. */
-export function trlContext({ tools = [], variables = {} }: Pick<Conversation, "tools" | "variables">): Fields {
+export function trlContext({ tools = [], variables = {} }: Partial<Pick<Conversation, "tools" | "variables">>): Fields {
   return {
     tools: tools.map((tool) => writeFunctionTool({ ...tool, strict: undefined }, "nested")),
     chat_template_kwargs: variables,

@@ -2,10 +2,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ExportFormat, exportTraces } from "../../src/datasets/export.ts";
 import { importFile } from "../../src/datasets/import.ts";
+import type { Traffic } from "../../src/datasets/training-data/traffic.ts";
 import { defineEnv } from "../../src/envs/env.ts";
 import { evaluate } from "../../src/envs/evaluate.ts";
 import { openModel } from "../../src/gateway/model.ts";
-import type { Selection } from "../../src/store/selection.ts";
 import type { Store } from "../../src/store/store.ts";
 import { loadHead, saveInfo } from "../../src/store/traces.ts";
 import { CALL_TEXT, chat, send, system, user } from "../gateway/chat.ts";
@@ -16,7 +16,7 @@ import { scratchFolder } from "../support/scratch.ts";
 /** `1.0`, a large integer and integer-like keys do not survive JSON.parse. */
 export const SCHEMA = '{"type":"object","properties":{"2":{"maximum":1.0},"1":{"const":12345678901234567890}}}';
 
-export const exported = (store: Store, format: ExportFormat, selection?: Selection) =>
+export const exported = (store: Store, format: ExportFormat, selection?: Traffic) =>
   [...exportTraces(store, format, selection).lines].join("");
 
 export const rowsOf = (text: string) =>

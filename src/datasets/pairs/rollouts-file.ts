@@ -89,22 +89,27 @@ function emptyTrajectory(): Trajectory {
 
 function readTrajectories(json: JsonScanner): Trajectory[] {
   const trajectories: Trajectory[] = [];
+  // A stage's prompts begin alike, with the schema and the question, and that is most of a line.
+  const latest = emptyTrajectory();
   if (json.peek() !== "array") refuse(json, '"trajectories" must be a list.');
   json.array(() => {
     if (json.peek() !== "object") refuse(json, `trajectory ${trajectories.length + 1} must be an object.`);
     const trajectory = emptyTrajectory();
     json.object(TRAJECTORY_KEYS, (name) => {
       if (name === "is_planner_correct" || name === "is_fixed_correct") trajectory[name] = readLabel(json, name);
-      else trajectory[name] = readText(json, name);
+      else {
+        trajectory[name] = readText(json, name, latest[name]);
+        latest[name] = trajectory[name] ?? latest[name];
+      }
     });
     trajectories.push(trajectory);
   });
   return trajectories;
 }
 
-function readText(json: JsonScanner, name: string): JsonString | undefined {
+function readText(json: JsonScanner, name: string, like?: JsonString): JsonString | undefined {
   const kind = json.peek();
-  if (kind === "string") return json.string();
+  if (kind === "string") return json.string(like);
   if (kind === "word" && json.word() === null) return undefined;
   return refuse(json, `"${name}" must be text or null.`);
 }

@@ -4,7 +4,7 @@ import { type PairSource, Tally } from "./pair-sets.ts";
 
 const TEST_PERCENT = 5;
 /** Past this many, chance alone comes close to the share, and reading ahead would cost time and memory. */
-const MOST_QUESTIONS_RANKED = 2000;
+const MOST_QUESTIONS_RANKED = 1000;
 
 export async function testQuestions(source: PairSource, seed: number): Promise<(question: string) => boolean> {
   const drawOf = (question: string): number => draw(`${seed}:${question}`);

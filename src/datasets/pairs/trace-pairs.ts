@@ -1,6 +1,6 @@
 // Preference pairs from traces. Both sides of a pair answered the same prompt, token for token where there are tokens.
 import { createHash } from "node:crypto";
-import { completionOf, pathTo, rewardOf, tokensOf } from "../../trace/graph.ts";
+import { completionOf, NO_TOKENS, pathTo, rewardOf, tokensOf } from "../../trace/graph.ts";
 import { toolKey } from "../../trace/identity.ts";
 import { type Message, textOf } from "../../trace/message.ts";
 import type { PromptContext, Trace, TraceNode } from "../../trace/trace.ts";
@@ -90,8 +90,8 @@ function isEmpty(message: Message): boolean {
 }
 
 function promptTokensOf(path: TraceNode[]): Uint32Array {
-  const tokens = tokensOf(path);
-  return tokens.subarray(0, tokens.length - path.at(-1)!.logprobs.length);
+  const sampled = path.at(-1)!.logprobs.length;
+  return sampled === 0 ? NO_TOKENS : tokensOf(path).subarray(0, -sampled);
 }
 
 function promptKey(trace: Trace, path: TraceNode[]): string {

@@ -62,10 +62,13 @@ export class JsonScanner {
     this.#expect(CLOSE_ARRAY);
   }
 
-  string(): JsonString {
+  /** What it has in common with the start of `like` is not checked again. If that is all of it, it is `like`. */
+  string(like?: JsonString): JsonString {
     this.#expect(QUOTE);
     const start = this.#at - 1;
-    const escaped = this.#passString();
+    this.#at = start + (like?.sharedWith(this.#view, start) ?? 1);
+    if (this.#at - start === like?.length) return like;
+    const escaped = this.#passString() || like !== undefined;
     return new JsonString(this.#bytes, this.#view, start, this.#at, escaped);
   }
 

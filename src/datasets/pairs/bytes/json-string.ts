@@ -46,8 +46,27 @@ export class JsonString {
     return new JsonString(bytes, viewOf(bytes), 0, bytes.length, true);
   }
 
+  /** Of its spelling, with the quotes. */
+  get length(): number {
+    return this.#end - this.#start;
+  }
+
   get isEmpty(): boolean {
-    return this.#end - this.#start === 2;
+    return this.length === 2;
+  }
+
+  /** How much of its spelling is repeated from `start` in `view`. It never stops inside an escape. */
+  sharedWith(view: DataView, start: number): number {
+    const own = this.#view;
+    const from = this.#start;
+    const most = Math.min(this.length, view.byteLength - start);
+    let shared = 0;
+    while (shared + 4 <= most && own.getInt32(from + shared, true) === view.getInt32(start + shared, true)) shared += 4;
+    while (shared < most && own.getUint8(from + shared) === view.getUint8(start + shared)) shared++;
+    if (shared === this.length) return shared;
+    // An escape is at most six bytes long, so none is open where the last five hold no backslash.
+    for (let at = shared - 1; at > 0 && at >= shared - 5; at--) if (own.getUint8(from + at) === BACKSLASH) shared = at;
+    return shared;
   }
 
   json(): Buffer {
@@ -64,7 +83,10 @@ export class JsonString {
 
   /** However either is spelled: `"é"` equals `"\u00e9"`. */
   equals(other: JsonString): boolean {
-    return this.json().equals(other.json()) || this.utf8().equals(other.utf8());
+    const shared = this === other ? this.length : this.sharedWith(other.#view, other.#start);
+    if (shared === this.length) return true;
+    const mayBeRespelled = [this, other].some((one) => one.#bytes[one.#start + shared] === BACKSLASH);
+    return mayBeRespelled && this.utf8().equals(other.utf8());
   }
 }
 
