@@ -39,17 +39,27 @@ export function isLocalModel(model: string): boolean {
   return existsSync(join(model, "config.json")) || existsSync(join(model, "tokenizer.json"));
 }
 
-export async function modelFolder(model: string, options: ModelFolderOptions = {}): Promise<string> {
+function cacheOf(model: string): string {
+  return join(getHFHubCachePath(), getRepoFolderName({ type: "model", name: model }));
+}
+
+/** Where a model is on this machine, if it is. */
+export function cachedModelFolder(model: string, { weights = true }: ModelFolderOptions = {}): string | undefined {
   if (isLocalModel(model)) return resolve(model);
+  const ref = join(cacheOf(model), "refs", "main");
+  if (!HUB_ID.test(model) || !existsSync(ref)) return undefined;
+  const snapshot = join(cacheOf(model), "snapshots", readFileSync(ref, "utf8").trim());
+  return isComplete(snapshot, weights) ? snapshot : undefined;
+}
+
+export async function modelFolder(model: string, options: ModelFolderOptions = {}): Promise<string> {
+  const cached = cachedModelFolder(model, options);
+  if (cached) return cached;
   if (!HUB_ID.test(model)) {
     throw new UsageError(`"${model}" is neither a folder with a config.json nor a hub id such as OWNER/NAME.`);
   }
-  const cache = join(getHFHubCachePath(), getRepoFolderName({ type: "model", name: model }));
-  const ref = join(cache, "refs", "main");
-  const cached = existsSync(ref) && join(cache, "snapshots", readFileSync(ref, "utf8").trim());
-  if (cached && isComplete(cached, options.weights ?? true)) return cached;
   try {
-    return await download(model, cache, options);
+    return await download(model, cacheOf(model), options);
   } catch (error) {
     throw error instanceof UsageError ? error : explain(model, error);
   }

@@ -11,6 +11,7 @@ import { DEFAULT_ADAPTER, faultInAdapterName, findVersion, parseReference } from
 import { openStore, type Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
 import { claasRoutes } from "./claas/routes.ts";
+import { dashboardRoutes } from "./dashboard/dashboard.ts";
 import { feedbackRoutes } from "./feedback-routes.ts";
 import { startLearning } from "./learning.ts";
 import { trainerRoutes } from "./trainer-routes.ts";
@@ -76,17 +77,22 @@ export async function serveModel(store: Store, model: Model, options: ServeOptio
   const learning = new Hono()
     .route("/", feedbackRoutes(service, queue))
     .route("/", trainerRoutes(store, model, onReward));
+  const dashboard = dashboardRoutes({ store, model, learn, adapter, inTurn: queue.inTurn });
   const routes = new Hono<HttpEnv>()
     .get("/health", (c) => c.json({ status: "ok" }))
     .route("/", gateway.routes)
     .route("/", learning)
     .route("/", claasRoutes(service, queue))
-    .route(TRACE_PREFIX, learning);
-  const listener = await listen(routes, port);
+    .route(TRACE_PREFIX, learning)
+    .route("/", dashboard);
+  const listener = await listen(routes, port).catch(async (error) => {
+    await dashboard.close();
+    throw error;
+  });
   queue.resume();
   async function close(): Promise<void> {
     await listener.close();
-    await Promise.all([gateway.cancelCalls(), queue.close()]);
+    await Promise.all([gateway.cancelCalls(), dashboard.close(), queue.close()]);
   }
   const learns = learn && model.kind === "tokens" && model.learner !== undefined;
   return { url: listener.url, models: () => modelNames(store, model, adapter), learns, close };

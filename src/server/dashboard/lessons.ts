@@ -1,0 +1,84 @@
+// `teach` inside the server, one lesson at a time, with its progress.
+import type { TrainableModel } from "../../learn/sequences.ts";
+import type { Store } from "../../store/store.ts";
+import { CallError, messageOf } from "../../trace/errors.ts";
+import { newId } from "../../trace/ids.ts";
+
+const SETTINGS = { steps: 40, maxTokens: 64, seed: 0 };
+
+/** Roughly what share of a lesson's time has passed as each stage begins, and as the last ends. */
+const SHARES = [0, 0.06, 0.3, 0.42, 0.78, 1];
+const TRAINING_STAGE = 3;
+
+export type InTurn = <T>(job: () => Promise<T>) => Promise<T>;
+
+export interface Lesson {
+  id: string;
+  sentence: string;
+  adapter: string;
+  status: "running" | "finished" | "failed" | "stopped";
+  stage: string;
+  /** From 0 to 1. */
+  progress: number;
+  /** When it should end, at the pace so far. Absent until there is a pace. */
+  endsAt?: number;
+  version?: number;
+  error?: string;
+}
+
+export interface Lessons {
+  /** The one that is running, or else the last since the server started. */
+  latest(): Lesson | undefined;
+  start(sentence: string, adapter: string): Lesson;
+  /** Takes effect at the next stage or step. A version that is saved already stays. */
+  stop(): void;
+}
+
+export function openLessons(store: Store, model: TrainableModel, inTurn: InTurn): Lessons {
+  let latest: Lesson | undefined;
+  let stopping = false;
+
+  async function run(lesson: Lesson): Promise<void> {
+    const { teach } = await import("../../learn/teach/teach.ts");
+    const startedAt = Date.now();
+    let stage = -1;
+    function reach(progress: number): void {
+      // Past training, the version is in service, and only its test is left.
+      if (stopping && stage <= TRAINING_STAGE) throw new CallError("cancelled", "The lesson was stopped.");
+      lesson.progress = progress;
+      if (progress > 0) lesson.endsAt = Math.round(startedAt + (Date.now() - startedAt) / progress);
+    }
+    const [from, to] = SHARES.slice(TRAINING_STAGE) as [number, number];
+    const { version } = await teach(store, model, {
+      ...SETTINGS,
+      sentence: lesson.sentence,
+      adapter: lesson.adapter,
+      onStage(name): void {
+        lesson.stage = name;
+        reach(SHARES[++stage] ?? lesson.progress);
+      },
+      onStep: (done) => reach(from + ((to - from) * done) / SETTINGS.steps),
+    });
+    Object.assign(lesson, { status: "finished", progress: 1, version });
+  }
+
+  return {
+    latest: () => latest,
+    start(sentence, adapter): Lesson {
+      if (latest?.status === "running") {
+        throw new CallError("conflict", `"${latest.sentence}" is still being taught. Wait for it, or stop it.`);
+      }
+      const stage = "Waiting for earlier feedback";
+      const lesson: Lesson = { id: newId(), sentence, adapter, status: "running", stage, progress: 0 };
+      latest = lesson;
+      stopping = false;
+      inTurn(() => run(lesson)).catch((error) => {
+        Object.assign(lesson, { status: stopping ? "stopped" : "failed", error: messageOf(error) });
+      });
+      return lesson;
+    },
+    stop(): void {
+      stopping = true;
+    },
+  };
+}

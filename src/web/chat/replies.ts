@@ -1,0 +1,68 @@
+// Streams a reply from the gateway, as any client would.
+import { EventSourceParserStream } from "eventsource-parser/stream";
+import type { TraceDetail } from "../../server/dashboard/queries/traces.ts";
+import type { Call } from "../../trace/trace.ts";
+import { apiPath, reasonOf, request, requestJson } from "../lib/api.ts";
+import { server } from "../lib/server.ts";
+
+/** Greedy, so that two answers differ only if the weights do. A provider's model may refuse either setting. */
+const SETTINGS = { temperature: 0, max_tokens: 200 };
+
+export interface Said {
+  role: "user" | "assistant";
+  content: string;
+}
+
+export interface Reply {
+  trace: string;
+  text: string;
+  reasoning: string;
+  /** Present while it streams. */
+  stop?(): void;
+  /** As the store has it, once the reply is whole. */
+  call?: Call;
+  error?: string;
+}
+
+export function newTraceId(): string {
+  return `chat-${crypto.randomUUID().slice(-12)}`;
+}
+
+/** The reply grows in place, and `onChange` follows each change. */
+export function startReply(trace: string, model: string, messages: Said[], onChange: () => void): Reply {
+  const stopped = new AbortController();
+  const reply: Reply = { trace, text: "", reasoning: "", stop: () => stopped.abort() };
+
+  async function read(): Promise<void> {
+    const body = { model, messages, stream: true, ...(server.value.state?.learns && SETTINGS) };
+    const response = await request(`/t/${trace}/v1/chat/completions`, body, stopped.signal);
+    const events = response
+      .body!.pipeThrough(new TextDecoderStream())
+      .pipeThrough(new EventSourceParserStream())
+      .getReader();
+    let id: string | undefined;
+    for (let event = await events.read(); !event.done; event = await events.read()) {
+      if (event.value.data === "[DONE]") continue;
+      const chunk = JSON.parse(event.value.data);
+      if (chunk.error) throw new Error(chunk.error.message);
+      const { content, reasoning, reasoning_content } = chunk.choices?.[0]?.delta ?? {};
+      id ||= chunk.id;
+      reply.text += content ?? "";
+      reply.reasoning += reasoning ?? reasoning_content ?? "";
+      onChange();
+    }
+    const { calls } = await requestJson<TraceDetail>(apiPath(["traces", trace]));
+    reply.call = calls.findLast((call) => call.id === id && call.node !== undefined);
+    if (!reply.call) throw new Error("The reply broke off.");
+  }
+
+  read()
+    .catch((error) => {
+      reply.error = stopped.signal.aborted ? "Stopped." : reasonOf(error);
+    })
+    .finally(() => {
+      reply.stop = undefined;
+      onChange();
+    });
+  return reply;
+}
