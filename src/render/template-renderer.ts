@@ -110,8 +110,11 @@ export class TemplateRenderer implements Renderer {
 
   parser(conversation: Conversation, generationPrompt: Uint32Array, stopStrings: readonly string[]): CompletionParser {
     const { thoughts, mark } = this.#syntax;
-    const inThought = thoughts && this.tokenizer.decode(generationPrompt).trimEnd().endsWith(thoughts.open);
-    const begun = inThought ? thoughts.open : (this.#opening(conversation) ?? "");
+    const prompt = thoughts ? this.tokenizer.decode(generationPrompt) : "";
+    const inThought = thoughts && prompt.trimEnd().endsWith(thoughts.open);
+    // GLM begins a new line after a thought that the prompt has closed, and that is no part of its text.
+    const emptyThought = thoughts && prompt.endsWith(thoughts.close) ? thoughts.open + thoughts.close : "";
+    const begun = inThought ? thoughts.open : (this.#opening(conversation) ?? emptyThought);
     const tools = conversation.toolChoice === "none" ? [] : conversation.tools;
     return new TokenParser(this.#syntax, { tools, stopStrings, begun: mark(begun) });
   }

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { AuditOptions, AuditReport, ShownRow } from "../../datasets/audit/audit.ts";
 import { describeFault } from "../../datasets/audit/fault.ts";
-import { type EnvFlags, envOptionsOf, exitSoon } from "../env-flags.ts";
+import { type EnvFlags, envOption, envOptionsOf, exitSoon } from "../env-flags.ts";
 import {
   assignment,
   command,
@@ -39,7 +39,7 @@ export function checkCommand(): Command {
     .option("--no-bridge", "render each prompt afresh instead of appending to the last reply")
     .option("--env <env>", "compare with real rollouts of this environment: a file, sql or sql-pipeline")
     .option("--data <path>", "the environment's data")
-    .option("--set <name=value>", "an option of the environment; repeatable", assignment)
+    .option("--set <name=value>", "an option of the environment; repeatable", envOption)
     .option("--replay <n>", "rows to replay in the environment (default: 16)", wholeNumber(1))
     .option("--max-length <n>", "the most tokens in a row (default for a file: the model's context)", wholeNumber(1))
     .option("--run <id>", "only this run's traces")

@@ -62,7 +62,10 @@ export async function inspect(inspector: Inspector, example: Example, expected?:
   // Recorded turns fitted the model that took them, whatever its configuration says.
   const mustFit = fromFile && (example.kind === "chat" || example.kind === "preference");
   const contextLength = maxLength ?? (mustFit ? model.contextLength : undefined);
-  faults.push(...(await checkExample(model, example, rows, { contextLength, expected })));
+  const ofRows = await checkExample(model, example, rows, { contextLength, expected });
+  faults.push(
+    ...ofRows.filter(({ kind, token }) => !faults.some((each) => each.kind === kind && each.token === token)),
+  );
   if (example.kind === "tokens") {
     const finding = store && faults.length === 0 && sourceFinding(store, model.renderer.tokenizer, example);
     if (finding) faults.push({ place: example.place, ...finding });

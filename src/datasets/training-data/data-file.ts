@@ -1,8 +1,8 @@
 // Examples from a file, one row at a time.
 import { extname } from "node:path";
-import { z } from "zod";
+import { isObject, RawJson, stringify } from "../../dialects/json-text.ts";
 import { jsonRows } from "../../envs/json-rows.ts";
-import { taskFile } from "../../envs/task-file.ts";
+import { parquetRows } from "../../envs/parquet-rows.ts";
 import { messageOf, UsageError } from "../../trace/errors.ts";
 import type { JsonText } from "../../trace/json.ts";
 import type { Example } from "./example.ts";
@@ -54,17 +54,21 @@ async function* json(path: string): AsyncGenerator<Row> {
 }
 
 /** A column of objects gives each of them the keys of all, such as one tool's arguments in a call to another. */
-function withoutNullKeys(_key: string, value: unknown): unknown {
-  return value ?? undefined;
+function withoutNullKeys(value: unknown): unknown {
+  if (typeof value === "bigint") return new RawJson(String(value));
+  if (Array.isArray(value)) return value.map(withoutNullKeys);
+  if (!isObject(value) || value instanceof RawJson) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withoutNullKeys(item) ?? undefined]));
+}
+
+/** A cell of JSON stays as it was spelled, with its nulls. */
+function jsonFromBytes(bytes: Uint8Array | undefined): RawJson | undefined {
+  return bytes && new RawJson(new TextDecoder().decode(bytes));
 }
 
 async function* parquet(path: string): AsyncGenerator<Row> {
   let number = 0;
-  try {
-    for await (const row of taskFile(path, z.unknown())) {
-      yield { text: JSON.stringify(row, withoutNullKeys), place: `row ${++number}` };
-    }
-  } catch (error) {
-    throw (error instanceof UsageError && error.cause) || error;
+  for await (const row of parquetRows(path, { jsonFromBytes })) {
+    yield { text: stringify(withoutNullKeys(row)), place: `row ${++number}` };
   }
 }
