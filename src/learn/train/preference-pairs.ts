@@ -11,6 +11,7 @@ import { pathTo } from "../../trace/graph.ts";
 import { firstDifference } from "../../trace/match.ts";
 import type { Trace, TraceNode, Version } from "../../trace/trace.ts";
 import { queryOf } from "../sequences.ts";
+import { passesChecks } from "./checked-rows.ts";
 import type { PlanContext } from "./method.ts";
 import { maskedQuery } from "./micro-batches.ts";
 import { type Kinship, kinshipOf } from "./preference-split.ts";
@@ -23,8 +24,6 @@ export interface Pair extends Sides<Query> {
 }
 
 export type PairLogprobs = Sides<Float32Array>;
-
-type Context = Pick<PlanContext, "model" | "settings" | "skip" | "redact">;
 
 /** A pair always runs by itself, so that its scores do not depend on what it was batched with. */
 export function scorePair(
@@ -41,21 +40,22 @@ export function scorePair(
   return pair.atStart;
 }
 
-export async function pairsInFile(context: Context, path: string): Promise<Pair[]> {
+export async function pairsInFile(context: PlanContext, path: string): Promise<Pair[]> {
   const pairs: Pair[] = [];
   for await (const example of readExamples(path)) {
     if (example.kind !== "preference") {
       throw new UsageError(`${example.place} has no chosen and rejected replies. For conversations, use --method sft.`);
     }
-    const pair = { ...(await rendered(context, example)), kinship: kinshipOf(example.prompt, example.question) };
-    if (isUsable(context, pair)) pairs.push(pair);
+    const sides = await rendered(context, example);
+    if (sides && isUsable(context, sides))
+      pairs.push({ ...sides, kinship: kinshipOf(example.prompt, example.question) });
     if (pairs.length === context.settings.limit) break;
   }
   return pairs;
 }
 
 /** `traces` are one task's. Pairs with the same `cluster` stay on one side of a split. */
-export async function pairsAmong(context: Context, traces: Trace[], cluster: string | undefined): Promise<Pair[]> {
+export async function pairsAmong(context: PlanContext, traces: Trace[], cluster: string | undefined): Promise<Pair[]> {
   const { settings, skip, redact } = context;
   const found = pairsOfTraces(traces, { by: settings.pairBy, agent: settings.agent, skip });
   // Redaction comes second, or it could make two prompts look the same.
@@ -65,14 +65,18 @@ export async function pairsAmong(context: Context, traces: Trace[], cluster: str
   }
   const pairs: Pair[] = [];
   for (const recorded of found) {
-    const pair = { ...(await tokensOfPair(context, recorded, shown)), kinship: kinshipOf(recorded.prompt, cluster) };
-    if (isUsable(context, pair)) pairs.push(pair);
+    const sides = await tokensOfPair(context, recorded, shown);
+    if (sides && isUsable(context, sides)) pairs.push({ ...sides, kinship: kinshipOf(recorded.prompt, cluster) });
   }
   return pairs;
 }
 
 /** The ids that were sampled, unless another model or a relay wrote the replies, or redaction has changed them. */
-async function tokensOfPair(context: Context, pair: TracePair, traces: Map<string, Trace>): Promise<Sides<Query>> {
+async function tokensOfPair(
+  context: PlanContext,
+  pair: TracePair,
+  traces: Map<string, Trace>,
+): Promise<Sides<Query> | undefined> {
   const pathOf = ({ trace, call }: PairSide): TraceNode[] => pathTo(traces.get(trace)!, call.node);
   const path = pathOf(pair.chosen);
   const [winner, loser] = [path.at(-1)!, pathOf(pair.rejected).at(-1)!];
@@ -82,7 +86,7 @@ async function tokensOfPair(context: Context, pair: TracePair, traces: Map<strin
     return { chosen: asSampled(pair.chosen), rejected: asSampled(pair.rejected) };
   }
   const { tools = [], variables = {} } = path[0]!;
-  const { chosen, rejected } = await rendered(context, {
+  const sides = await rendered(context, {
     kind: "preference",
     place: `trace ${pair.chosen.trace}`,
     prompt: path.slice(0, -1).map(({ message }) => message),
@@ -92,7 +96,7 @@ async function tokensOfPair(context: Context, pair: TracePair, traces: Map<strin
     variables: isOwn ? variables : { ...variables, ...context.model.variables },
     now: traces.get(pair.chosen.trace)!.info.startedAt,
   });
-  return { chosen: asEnded(chosen, pair.chosen), rejected: asEnded(rejected, pair.rejected) };
+  return sides && { chosen: asEnded(sides.chosen, pair.chosen), rejected: asEnded(sides.rejected, pair.rejected) };
 }
 
 /** A reply that ran into a token cap never chose the stop token that rendering gave it. */
@@ -101,13 +105,18 @@ function asEnded(query: Query, { call }: PairSide): Query {
   return { tokens: query.tokens.subarray(0, -1), positions: query.positions.subarray(0, -1) };
 }
 
-async function rendered({ model }: Context, example: PreferenceExample): Promise<Sides<Query>> {
-  const { chosen, rejected } = await preferenceRows(model, example);
-  return { chosen: maskedQuery(chosen), rejected: maskedQuery(rejected) };
+/** A fault in a file stops the training. A recorded pair with one is left out and counted. */
+async function rendered(context: PlanContext, example: PreferenceExample): Promise<Sides<Query> | undefined> {
+  const rows = await preferenceRows(context.model, example).catch((error: unknown) => {
+    if (context.input.kind === "file" || !(error instanceof UsageError)) throw error;
+    context.skip("check_unrenderable");
+  });
+  if (!rows || !(await passesChecks(context, example, [rows.chosen, rows.rejected]))) return undefined;
+  return { chosen: maskedQuery(rows.chosen), rejected: maskedQuery(rows.rejected) };
 }
 
 /** Nothing is truncated, since the sides might differ only past the cut. */
-function isUsable({ model, settings, skip }: Context, { chosen, rejected }: Pair): boolean {
+function isUsable({ model, settings, skip }: PlanContext, { chosen, rejected }: Sides<Query>): boolean {
   const [one, other] = [chosen.tokens, rejected.tokens];
   if (Math.max(one.length, other.length) > (settings.maxLength ?? model.sampler.contextLength)) skip("too_long");
   else if (chosen.positions.length === 0 || rejected.positions.length === 0) skip("empty_side");

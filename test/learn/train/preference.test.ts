@@ -65,6 +65,16 @@ test("DPO's reference is the weights that it starts from, so its first loss is l
   expect(second.extras["reward accuracy"]).toMatchObject({ before: 0.5, after: 1 });
 });
 
+test("DPO resumed in its second epoch, with no reference scores at hand, ends with the same weights", async () => {
+  const { train, weights } = harness(tiny);
+  const [path, options] = [fileOf(numbered(4)), { method: "dpo", epochs: 2 } as const];
+  const stop = new AbortController();
+  const onProgress = (event) => event.step?.step === 2 && stop.abort();
+  expect(await train(path, { ...options, signal: stop.signal, onProgress })).toMatchObject({ status: "stopped" });
+  const resumed = weights(await train(path, { ...options, resume: true }));
+  expect(resumed.equals(weights(await train(path, { ...options, adapter: "unbroken" })))).toBe(true);
+});
+
 test.each([
   ["TRL's standard", { prompt: "hi", chosen: "yes", rejected: "no" }],
   ["TRL's conversational", { prompt: [user("hi")], chosen: [assistant("yes")], rejected: [assistant("no")] }],
@@ -100,6 +110,12 @@ test("a pair whose sides are the same, or differ only past the length limit, is 
 test("a row that is no pair is refused by its line", async () => {
   const path = fileOf([...numbered(1), { messages: [user("hi"), assistant("yes")] }]);
   await expect(harness(tiny).train(path, { method: "dpo" })).rejects.toThrow(/line 2.*--method sft/);
+});
+
+test("a pair that fails the audit is refused by its line", async () => {
+  const call = { type: "function", function: { name: "look", arguments: "{}" } };
+  const row = { prompt: [user("hi")], chosen: [{ ...assistant(""), tool_calls: [call] }], rejected: [assistant("no")] };
+  await expect(harness(tiny).train(fileOf([row]), { method: "orpo" })).rejects.toThrow(/fails a check.*line 1/s);
 });
 
 test("no question is both trained on and scored, though its pairs have different prompts", async () => {
