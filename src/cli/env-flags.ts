@@ -25,7 +25,7 @@ export function envOptionsOf({ data, set }: EnvFlags): EnvFlags["set"] {
 }
 
 /** The value stays text, since only the environment knows whether `1.10` is a number. */
-function envOption(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+export function envOption(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const [[name, value]] = Object.entries(assignment(text)) as [[string, unknown]];
   return { ...earlier, [name]: typeof value === "string" ? value : text.slice(name.length + 1) };
 }

@@ -62,10 +62,10 @@ export function describeTraining(result: TrainResult): string {
   if (before !== null && after !== null && difference !== null) {
     rows.push([metric!, describePaired({ before, after, difference, interval })]);
     for (const [name, paired] of Object.entries(result.extras)) rows.push([name, describePaired(paired)]);
-    rows.push([
-      "",
-      `On ${count(result.tasks!)} held out. Intervals are 95%, over ${plural(result.clusters!, "cluster")}.`,
-    ]);
+    const doubt = interval
+      ? `Intervals are 95%, over ${count(result.clusters!)} clusters`
+      : "One cluster gives no interval";
+    rows.push(["", `On ${count(result.tasks!)} held out. ${doubt}.`]);
   }
   if (runs) rows.push(["runs", `${runs.before}, ${runs.after}`]);
   if (Object.keys(skipped).length > 0) rows.push(["skipped", counts(skipped)]);

@@ -56,7 +56,9 @@ export async function compareFileWithEnv(model: RenderingModel, path: string, en
   }
   if (candidates.length === 0) return [];
   const { faults, contexts } = await compareWithEnv(env, model, candidates, REPLAYED);
-  if (faults[0]) throw refusal(faults[0]);
+  // A file may be about other questions than the environment's.
+  const fault = faults.find(({ message }) => !message.includes("No task opens as any row does"));
+  if (fault) throw refusal(fault);
   return contexts;
 }
 

@@ -1,6 +1,8 @@
+import { overlay } from "../../envs/checks.ts";
 import type { Env } from "../../envs/env.ts";
 import type { Store } from "../../store/store.ts";
 import { saveTraining, type Training } from "../../store/trainings.ts";
+import type { JsonObject } from "../../trace/json.ts";
 import type { Version } from "../../trace/trace.ts";
 import type { TrainableModel } from "../sequences.ts";
 import type { Skip } from "./method.ts";
@@ -27,6 +29,14 @@ export function saveJob({ store, training }: Job): void {
 export function note({ training, options }: Job, text: string): void {
   if (!training.notes.includes(text)) training.notes.push(text);
   options.onProgress?.({ type: "note", text });
+}
+
+/** As the gateway would set them, so that what is rendered for training is what a rollout sees. */
+export function variablesOf({ model, env, options }: Job, agent: string): JsonObject {
+  const own = env?.agents?.[agent];
+  const { reasoningEffort } = overlay(env?.settings, own?.settings, options.settings);
+  const forEffort = reasoningEffort === undefined ? {} : model.renderer.variablesForEffort(reasoningEffort);
+  return { ...(own?.variables ?? model.variables), ...forEffort };
 }
 
 /** A `Skip` that adds to `counts`. */

@@ -7,6 +7,7 @@ import type { Env, Split } from "../../envs/env.ts";
 import type { Played } from "../../envs/play.ts";
 import type { Run, RunTask } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
+import type { JsonObject } from "../../trace/json.ts";
 import type { Version } from "../../trace/trace.ts";
 import type { TrainableModel } from "../sequences.ts";
 import type { TrainSettings } from "./settings.ts";
@@ -44,6 +45,8 @@ export interface PlanContext {
    * environment's own tasks are held out instead.
    */
   splitOf(key: string): Split;
+  /** The template variables that an environment's agent is prompted with. `model` has the main agent's. */
+  variablesOf(agent: string): JsonObject;
   skip: Skip;
   /** Replaces private text in recorded conversations. */
   redact?: Redact;

@@ -27,12 +27,12 @@ function goldPlan(context: PlanContext, tasks: readonly Task[]): Plan<Task, Trai
       const episodes = (await playGold(batch)).flatMap((group) => group.episodes);
       const right = episodes.filter(({ record }) => record.scores!.accuracy !== 0);
       skip("gold_is_wrong", episodes.length - right.length);
+      const traces = right.flatMap((episode) => Object.entries(episode.traces));
       const checked = await Promise.allSettled(
-        right
-          .flatMap(({ traces }) => Object.values(traces))
-          .map((trace) =>
-            checkedRows({ ...context, skip }, { kind: "trace", place: `task ${trace.info.task}`, trace }),
-          ),
+        traces.map(([agent, trace]) => {
+          const model = { ...context.model, variables: context.variablesOf(agent) };
+          return checkedRows({ ...context, model, skip }, { kind: "trace", place: `task ${trace.info.task}`, trace });
+        }),
       );
       // A fault in every task is the environment's. One odd task is no reason to lose the steps so far.
       const faults = checked.flatMap((result) => (result.status === "rejected" ? [result.reason] : []));

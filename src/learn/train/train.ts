@@ -1,6 +1,7 @@
 // One training from end to end: plan, steps, the choice of a version, and the paired test.
 import type { EnvSource } from "../../envs/build-env.ts";
 import { checkRunOptions } from "../../envs/evaluate.ts";
+import { MAIN_AGENT } from "../../envs/session.ts";
 import { withStore } from "../../envs/with-store.ts";
 import { openModel } from "../../gateway/model.ts";
 import { lockRun } from "../../store/runs.ts";
@@ -13,7 +14,7 @@ import { pruneCheckpoints, publishBest } from "./checkpoints.ts";
 import { envExaminer } from "./env-examiner.ts";
 import { type Examiner, heldOutExaminer } from "./examiner.ts";
 import { type OpenInput, openInput, splitByHash } from "./input.ts";
-import { countingInto, describeSkipped, evaluating, type Job, note, saveJob } from "./job.ts";
+import { countingInto, describeSkipped, evaluating, type Job, note, saveJob, variablesOf } from "./job.ts";
 import { runSteps } from "./loop.ts";
 import type { Method, Plan } from "./method.ts";
 import { METHOD_NAMES } from "./method-names.ts";
@@ -83,7 +84,8 @@ function engineDefaults({ engine = "embedded", learner }: TrainOptions): Partial
 }
 
 async function makePlan(job: Job, method: Method, from: OpenInput, skipped: Record<string, number>): Promise<Plan> {
-  const { store, model, env, start, options, training } = job;
+  const { store, env, start, options, training } = job;
+  const model = { ...job.model, variables: variablesOf(job, MAIN_AGENT) };
   const { input } = from;
   // Calls that are recorded later must not change the data of a training that is resumed.
   const settings = { ...job.settings, until: Math.min(job.settings.until ?? Infinity, training.startedAt) };
@@ -94,6 +96,7 @@ async function makePlan(job: Job, method: Method, from: OpenInput, skipped: Reco
     settings,
     start,
     splitOf: (key) => (from.judge ? "train" : splitByHash(key, settings)),
+    variablesOf: (agent) => variablesOf(job, agent),
     skip: countingInto(skipped),
     redact: options.redact,
     expected: input.kind === "file" && env ? await compareFileWithEnv(model, input.path, env) : undefined,

@@ -49,6 +49,18 @@ describe("from an environment", () => {
     expect(result).toMatchObject({ metric: "accuracy", before: 0, after: 1 });
   });
 
+  test("gold is prompted as a rollout is, where the environment turns thinking off", async () => {
+    const { train, passes, model } = harness(tiny);
+    const env = letters({
+      settings: { reasoningEffort: "none", maxTokens: 4 },
+      rewards: { first: ({ rollout }) => rollout === 0 },
+    });
+    for (const method of ["sft", "grpo"] as const) await train(env, { method, limit: 1 });
+    const [gold, rollout] = passes.map(({ queries }) => queries[0]!.tokens.subarray(0, queries[0]!.positions[0]));
+    expect(gold).toEqual(rollout);
+    expect(model.renderer.tokenizer.decode(gold!)).toContain("</think>");
+  });
+
   test("a tool with no description stops the training at its first step", async () => {
     const env = letters({ tools: [tool({ name: "look", description: "", parameters: z.object({}), run: () => "" })] });
     await expect(harness(tiny).train(env, { method: "sft" })).rejects.toThrow("tool_definition");
@@ -105,6 +117,7 @@ describe("from a file", () => {
       metric: "reward",
       tasks: 2,
     });
+    await train(fileOf([{ messages: exchange("another question", "ok") }]), { method: "sft", env: letters() });
     await expect(train(file, { method: "sft", env: letters({ system: "Be brief." }) })).rejects.toThrow(
       /line 1.*prompt/,
     );
