@@ -6,6 +6,7 @@ import type { z } from "zod";
 import { messageOf, UsageError } from "../trace/errors.ts";
 import { isRecord, issuesOf } from "./checks.ts";
 import { jsonRows } from "./json-rows.ts";
+import { parquetRows } from "./parquet-rows.ts";
 import { textOfFile } from "./text-file.ts";
 
 interface Row {
@@ -121,17 +122,8 @@ function columnNames(header: string[]): string[] {
 }
 
 async function* parquet(path: string): AsyncGenerator<Row> {
-  const { asyncBufferFromFile, parquetMetadataAsync, parquetReadObjects } = await import("hyparquet");
-  const { compressors } = await import("hyparquet-compressors");
-  const file = await asyncBufferFromFile(path);
-  const metadata = await parquetMetadataAsync(file);
   let done = 0;
-  for (const group of metadata.row_groups) {
-    const range = { rowStart: done, rowEnd: done + Number(group.num_rows) };
-    for (const row of await parquetReadObjects({ file, metadata, compressors, ...range })) {
-      yield { value: plain(row), place: `row ${++done}` };
-    }
-  }
+  for await (const row of parquetRows(path)) yield { value: plain(row), place: `row ${++done}` };
 }
 
 /** Parquet's 64-bit integers and dates, as JSON would hold them. An integer too large for a number becomes text. */
