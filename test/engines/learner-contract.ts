@@ -1,4 +1,5 @@
 // The suite that every Learner passes. It assumes nothing of the model, so one with random weights will do.
+import { renameSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import type { AdamSettings, Draft, Learner, LoraShape, Query, Scores } from "../../src/engines/learner.ts";
@@ -11,6 +12,10 @@ export interface LearnerUnderTest {
   open(): Promise<Learner>;
   /** How far one logprob may differ between two runs. */
   tolerance?: number;
+  /** For an engine that refuses some of `ADAM`. */
+  adam?: AdamSettings;
+  /** For an engine on which each new rank is dear. */
+  shape?: LoraShape;
 }
 
 export const ADAM: AdamSettings = {
@@ -47,7 +52,10 @@ export async function saved(draft: Draft) {
   return versionAt(folder);
 }
 
-export function describeLearner(name: string, { open, tolerance = 1e-4 }: LearnerUnderTest) {
+export function describeLearner(
+  name: string,
+  { open, tolerance = 1e-4, adam = ADAM, shape = SHAPE }: LearnerUnderTest,
+) {
   describe(`the learner contract: ${name}`, () => {
     const queries = [
       queryFrom([5, 6, 7, 8, 20, 21, 22], 4),
@@ -58,8 +66,8 @@ export function describeLearner(name: string, { open, tolerance = 1e-4 }: Learne
     let learner: Learner;
     const scoresUnder = async (version?: Version) => allLogprobs(await learner.score(queries, { version }));
     const total = (values: number[]) => values.reduce((sum, value) => sum + value);
-    async function openDraft(from: Version | LoraShape = SHAPE) {
-      const draft = await learner.open(from);
+    async function openDraft(from: Version | LoraShape = shape, options?: { freshOptimiser: boolean }) {
+      const draft = await learner.open(from, options);
       onTestFinished(() => draft.close());
       return draft;
     }
@@ -80,7 +88,7 @@ export function describeLearner(name: string, { open, tolerance = 1e-4 }: Learne
       expect(await learner.score(empty)).toEqual([{ logprobs: new Float32Array() }]);
       const draft = await openDraft();
       await draft.accumulate(empty, likelier);
-      expect(await draft.step(ADAM)).toEqual({ gradNorm: 0 });
+      expect(await draft.step(adam)).toEqual({ gradNorm: 0 });
     });
 
     test("the top ids come likeliest first, and score the same when they are targets", async ({ skip }) => {
@@ -94,7 +102,7 @@ export function describeLearner(name: string, { open, tolerance = 1e-4 }: Learne
     });
 
     test("a temperature of 2 halves the gap between two targets", async ({ skip }) => {
-      skip(learner.maxTopK < 2);
+      skip(learner.maxTopK < 2 || learner.fixedTemperature === true);
       const pair = (temperature: number) => queryFrom([5, 6, 7], 2, { targets: Uint32Array.of(10, 11), temperature });
       const [plain, warm] = (await learner.score([pair(1), pair(2)])).map(
         ({ logprobs }) => logprobs[0]! - logprobs[1]!,
@@ -117,10 +125,10 @@ export function describeLearner(name: string, { open, tolerance = 1e-4 }: Learne
     test("training lowers the loss, and leaves the base and earlier versions alone", async () => {
       const base = await scoresUnder();
       const draft = await openDraft();
-      await trainFor(1, draft, queries);
+      await trainFor(1, draft, queries, adam);
       const first = await saved(draft);
       const afterOne = await scoresUnder(first);
-      await trainFor(2, draft, queries);
+      await trainFor(2, draft, queries, adam);
       const afterThree = await scoresUnder(await saved(draft));
       expect(total(afterOne)).toBeGreaterThan(total(base));
       expect(total(afterThree)).toBeGreaterThan(total(afterOne));
@@ -133,26 +141,77 @@ export function describeLearner(name: string, { open, tolerance = 1e-4 }: Learne
       const [together, apart] = [await openDraft(), await openDraft()];
       await together.accumulate(queries, likelier);
       await Promise.all(queries.map((query) => apart.accumulate([query], likelier)));
-      const { gradNorm } = await together.step(ADAM);
-      expectClose([(await apart.step(ADAM)).gradNorm / gradNorm], [1], tolerance);
-      expect(await together.step(ADAM)).toEqual({ gradNorm: 0 });
+      const { gradNorm } = await together.step(adam);
+      expectClose([(await apart.step(adam)).gradNorm / gradNorm], [1], tolerance);
+      expect(await together.step(adam)).toEqual({ gradNorm: 0 });
     });
 
     test("three steps, a save, a resume and a fourth step equal four steps", async () => {
       const draft = await openDraft();
-      await trainFor(3, draft, queries);
+      await trainFor(3, draft, queries, adam);
       const resumed = await openDraft(await saved(draft));
-      await trainFor(1, draft, queries);
-      await trainFor(1, resumed, queries);
+      await trainFor(1, draft, queries, adam);
+      await trainFor(1, resumed, queries, adam);
       expectClose(await scoresUnder(await saved(resumed)), await scoresUnder(await saved(draft)), tolerance);
+    });
+
+    test("a fresh optimiser keeps a version's weights and forgets its momentum", async () => {
+      const draft = await openDraft();
+      await trainFor(2, draft, queries, adam);
+      const version = await saved(draft);
+      const start = await scoresUnder(version);
+      const gains = [];
+      for (const freshOptimiser of [false, true]) {
+        const resumed = await openDraft(version, { freshOptimiser });
+        await resumed.accumulate(queries, (logprobs) => {
+          expectClose(
+            logprobs.flatMap((row) => [...row]),
+            start,
+            tolerance,
+          );
+          return logprobs.map((row) => row.map(() => 0.01));
+        });
+        await resumed.step({ ...adam, maxGradNorm: 0 });
+        gains.push(total(await scoresUnder(await saved(resumed))) - total(start));
+      }
+      // Momentum carries the weights on against so slight a gradient.
+      expect(gains.map(Math.sign)).toEqual([1, -1]);
+    });
+
+    test("signed slopes that total zero have a gradient in proportion to their size", async () => {
+      const norms = [];
+      for (const size of [1, 3]) {
+        const draft = await openDraft();
+        await draft.accumulate([queries[1]!], () => [Float32Array.of(size, -size)]);
+        norms.push((await draft.step(adam)).gradNorm);
+      }
+      expectClose([norms[1]! / norms[0]!], [3], 10 * tolerance);
+    });
+
+    test("a saved folder can be renamed, and discarding another leaves it whole", async () => {
+      const draft = await openDraft();
+      await trainFor(1, draft, queries, adam);
+      const [kept, discarded] = [await saved(draft), await saved(draft)];
+      const before = await scoresUnder(discarded);
+      await learner.discard?.(discarded);
+      renameSync(kept.folder, `${kept.folder}-moved`);
+      expectClose(await scoresUnder(versionAt(`${kept.folder}-moved`)), before, tolerance);
+    });
+
+    test("what an engine declares that it lacks is refused by name", async ({ skip }) => {
+      skip(!learner.fixedTemperature && learner.maxTopK > 0);
+      if (learner.fixedTemperature) {
+        await expect(learner.score([{ ...queries[0]!, temperature: 2 }])).rejects.toThrow(/temperature/);
+      }
+      await expect(learner.score(queries, { topK: learner.maxTopK + 1 })).rejects.toThrow(/top-k/);
     });
 
     test("a gradient that is not finite is refused, and training goes on from the same weights", async () => {
       const [draft, unharmed] = [await openDraft(), await openDraft()];
       await draft.accumulate(queries, (logprobs) => logprobs.map((row) => row.map(() => Number.NaN)));
-      await expect(draft.step(ADAM)).rejects.toThrow(/not finite/);
-      await trainFor(1, draft, queries);
-      await trainFor(1, unharmed, queries);
+      await expect(draft.step(adam)).rejects.toThrow(/not finite/);
+      await trainFor(1, draft, queries, adam);
+      await trainFor(1, unharmed, queries, adam);
       expectClose(await scoresUnder(await saved(draft)), await scoresUnder(await saved(unharmed)), tolerance);
     });
 
@@ -163,7 +222,7 @@ export function describeLearner(name: string, { open, tolerance = 1e-4 }: Learne
       };
       await expect(draft.accumulate(queries, broken)).rejects.toThrow("broken loss");
       await expect(draft.accumulate(queries, (logprobs) => likelier(logprobs.slice(1)))).rejects.toThrow();
-      expect(await draft.step(ADAM)).toEqual({ gradNorm: 0 });
+      expect(await draft.step(adam)).toEqual({ gradNorm: 0 });
     });
 
     test.each([[[0]], [[2, 1]], [[3]]])("the positions %j of three tokens are refused", async (positions) => {

@@ -88,6 +88,8 @@ export function describeSampler(name: string, { open, prompt: given, tolerance =
     });
 
     test.each([{ topK: 1 }, { topP: 1e-6 }, { minP: 1 }])("%o leaves only the likeliest token", async (truncation) => {
+      if (truncation.minP && sampler.lacksMinP)
+        return expect(run(truncation)).rejects.toMatchObject({ param: "min_p" });
       expect((await run({ temperature: 2, seed: 1, ...truncation })).tokens).toEqual(greedy.tokens);
     });
 

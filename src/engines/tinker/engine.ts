@@ -9,6 +9,8 @@ export interface Engine {
   weights: Weights;
   traits: Traits;
   limits: ModelLimits;
+  /** The type of the model's weights, as its config.json has it. */
+  dtype: string | undefined;
   /** Four or more ids of plain text, to try the server on. */
   probeTokens: Uint32Array;
 }

@@ -5,7 +5,7 @@ import type { Origin } from "./origin.ts";
 import { RemoteModel, STANDSTILL } from "./remote-model.ts";
 import type { Server } from "./server.ts";
 
-/** Loose enough for bfloat16. A wrong reduction is out by a tenth at the least. */
+/** Loose enough for bfloat16. A wrong reduction is out by a fifth at the least. */
 const TOLERANCE = 0.04;
 
 function isClose(actual: number, expected: number): boolean {
@@ -40,8 +40,8 @@ export async function measureReduction(
   tokens: Uint32Array,
 ): Promise<Reduction> {
   const once = [gradientOn(tokens, [-1, -1, -1])];
-  const thrice = [...once, gradientOn(tokens, [-2]), gradientOn(tokens, [0, -2, -2])];
-  if (await reportsSum(model, thrice)) return "sum";
+  const tenfold = [...once, ...[[-9], [0, -9], [0, 0, -9]].map((slopes) => gradientOn(tokens, slopes))];
+  if (await reportsSum(model, tenfold)) return "sum";
 
   // Even a step that goes nowhere changes Adam's state, so these are taken on a model of their own.
   const scratch = await RemoteModel.open(server, { rank, targets, seed: 0 });
@@ -49,7 +49,7 @@ export async function measureReduction(
     for (const reduction of ["sum", "mean"] as const) {
       const unit = await normUnder(scratch, once, reduction);
       if (Number.isNaN(unit)) break;
-      if (isClose(await normUnder(scratch, thrice, reduction), 3 * unit)) return reduction;
+      if (isClose(await normUnder(scratch, tenfold, reduction), 10 * unit)) return reduction;
     }
   } finally {
     await scratch.unload();

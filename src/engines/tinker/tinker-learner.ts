@@ -1,8 +1,9 @@
 import { messageOf } from "../../trace/errors.ts";
 import type { Version } from "../../trace/trace.ts";
 import type { Draft, Learner, LoraShape, Query, Scores } from "../learner.ts";
+import { refuseUntrainable } from "./adam.ts";
 import { layOut, type Reduction } from "./datums.ts";
-import { TinkerDraft } from "./draft.ts";
+import { openDraft } from "./draft.ts";
 import type { Engine } from "./engine.ts";
 import type { Origin } from "./origin.ts";
 import { isRemoteVersion, readPointer } from "./pointer.ts";
@@ -25,20 +26,20 @@ export function tinkerLearner(engine: Engine): Learner {
   ): Promise<Scores[]> {
     const { version, topK } = options;
     checkScorable(engine, queries, topK);
-    if (version && !readPointer(version.folder).sampler) {
-      const logprobs = await weights.use(version, ({ model }) => forwardLogprobs(model!, layOut(queries)));
+    // SkyRL's samplers score with all the logits in memory, and its trainer does not.
+    if (server.connection.isSkyrl) {
+      const logprobs = await weights.withModel(version, (model) => forwardLogprobs(model, layOut(queries)));
       return logprobs.map((row) => ({ logprobs: row }));
     }
     return Promise.all(
-      queries.map((query) =>
-        weights.use(version, async ({ sampler }) => promptScores(engine, await sampler(), query, topK)),
-      ),
+      queries.map((query) => weights.withSampler(version, (sampler) => promptScores(engine, sampler, query, topK))),
     );
   }
 
   async function open(from: Version | LoraShape, options: { freshOptimiser?: boolean } = {}): Promise<Draft> {
+    refuseUntrainable(engine);
     const origin = originOf(from, !options.freshOptimiser);
-    return TinkerDraft.open(engine, origin, async (model) => {
+    return openDraft(engine, origin, async (model) => {
       reduction ??= await measureReduction(server, model, origin, probeTokens);
       return reduction;
     });

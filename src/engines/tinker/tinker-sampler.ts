@@ -37,9 +37,7 @@ export function tinkerSampler({ server, weights, traits, limits }: Engine): Samp
       // The protocol stops on ids or on strings, never both. The caller cuts at the strings.
       stop: stopTokens,
     };
-    const drawn = weights.use(version, async ({ sampler }) =>
-      (await sampler()).sample(prompt, { sampling_params }, signal),
-    );
+    const drawn = weights.withSampler(version, (sampler) => sampler.sample(prompt, { sampling_params }, signal));
     return unlessAborted(drawn, signal);
   }
 

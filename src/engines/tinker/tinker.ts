@@ -38,7 +38,10 @@ export async function openTinker(options: TinkerOptions): Promise<{ sampler: Sam
     }
     const limits = { contextLength, vocabSize: config.vocab_size ?? Infinity };
     const weights = new Weights(server);
-    const engine = { server, weights, limits, probeTokens, traits: await findTraits(server, weights, probeTokens) };
+    const traits = await findTraits(server, weights, probeTokens);
+    // The one rank that fits whatever limit the server was started with.
+    if (traits.isJax) weights.blankRank = 1;
+    const engine = { server, weights, limits, probeTokens, traits, dtype: config.dtype ?? config.torch_dtype };
     return { sampler: tinkerSampler(engine), learner: tinkerLearner(engine) };
   } catch (error) {
     await server.close();

@@ -3,15 +3,12 @@ import { CallError } from "../../trace/errors.ts";
 import type { LogprobKind } from "../../trace/trace.ts";
 import { kindOfLogprobs } from "../logprob-kind.ts";
 import type { SampleResult } from "./messages.ts";
-import { RemoteModel } from "./remote-model.ts";
 import type { Asked } from "./sampling-session.ts";
 import type { Server } from "./server.ts";
 import type { Weights } from "./weights.ts";
 
 /** Tinker's own recipes ask for this many. */
 const MOST_TOP_IDS = 20;
-/** SkyRL's PyTorch back ends give all adapters the rank of the first, and this is the one that we train by default. */
-const STARTER_RANK = 16;
 
 export interface Traits {
   /** SkyRL's JAX back end, which departs furthest from the protocol. */
@@ -24,13 +21,13 @@ type Ask = (asked: Partial<Asked>) => Promise<SampleResult>;
 
 export async function findTraits(server: Server, weights: Weights, prompt: Uint32Array): Promise<Traits> {
   const ask: Ask = (asked) =>
-    weights.use(undefined, async ({ sampler }) =>
-      (await sampler()).sample(prompt, { sampling_params: { max_tokens: 1 }, ...asked }),
+    weights.withSampler(undefined, (sampler) =>
+      sampler.sample(prompt, { sampling_params: { max_tokens: 1 }, ...asked }),
     );
   const { promptLogprobs } = await ask({ prompt_logprobs: true }).catch(async (error) => {
     if (!server.connection.isSkyrl) throw error;
     // Its PyTorch back ends start their samplers only once a model has been saved for them, and stop with the last.
-    await (await RemoteModel.open(server, { rank: STARTER_RANK, seed: 0 })).snapshot();
+    await weights.withModel(undefined, (model) => model.snapshot());
     return ask({ prompt_logprobs: true });
   });
   const { isSkyrl } = server.connection;
