@@ -24,5 +24,11 @@ wait "$verifiers"
 [ -e .cache/vulkan/lib/libvulkan_lvp.so ] ||
   micromamba create --yes --quiet --prefix .cache/vulkan --channel conda-forge mesa-lavapipe=26.2.3 libvulkan-loader
 
+# A browser, for the dashboard's test.
+command -v chromium >/dev/null || {
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium >/dev/null
+}
+
 npm ci --prefix test/oracles/tokenizers
 npm ci --prefix test/real/agents --ignore-scripts

@@ -71,13 +71,13 @@ export async function serve(options: ServeOptions = {}): Promise<Server> {
 export async function serveModel(store: Store, model: Model, options: ServeOptions = {}): Promise<Server> {
   const { port = 0, learn = true, adapter } = options;
   checkServedAdapter(store, model, adapter);
-  const { queue, onReply, onReward } = await startLearning(store, model, options);
+  const { queue, ownCheck, onReply, onReward } = await startLearning(store, model, options);
   const gateway = createGateway({ ...options, store, model, onReply });
   const service = { store, model, rules: options, servedAdapter: adapter ?? DEFAULT_ADAPTER };
   const learning = new Hono()
     .route("/", feedbackRoutes(service, queue))
     .route("/", trainerRoutes(store, model, onReward));
-  const dashboard = dashboardRoutes({ store, model, learn, adapter, inTurn: queue.inTurn });
+  const dashboard = dashboardRoutes({ store, model, learn, adapter, inTurn: queue.inTurn, ownCheck });
   const routes = new Hono<HttpEnv>()
     .get("/health", (c) => c.json({ status: "ok" }))
     .route("/", gateway.routes)

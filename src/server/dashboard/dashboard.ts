@@ -10,7 +10,7 @@ import { findTrial } from "../../store/trials.ts";
 import { CallError } from "../../trace/errors.ts";
 import { jsonBody } from "../json-body.ts";
 import { adapterRoutes } from "./adapter-routes.ts";
-import { type InTurn, type Lesson, type Lessons, openLessons } from "./lessons.ts";
+import { type Lesson, type Lessons, openLessons, type Teaching } from "./lessons.ts";
 import { pageRoutes } from "./pages.ts";
 import { openReader } from "./reader.ts";
 import { recordRoutes } from "./record-routes.ts";
@@ -21,14 +21,12 @@ const TeachBody = z.strictObject({
   adapter: z.string().default(DEFAULT_ADAPTER),
 });
 
-export interface DashboardOptions {
+export interface DashboardOptions extends Teaching {
   store: Store;
   model: Model;
   learn: boolean;
   /** `NAME` or `NAME@VERSION`: answers requests that name neither an adapter nor the base model. */
   adapter?: string;
-  /** Runs a job between two updates. */
-  inTurn: InTurn;
 }
 
 export interface ServerState {
@@ -44,9 +42,9 @@ export interface ServerState {
 
 /** Call `close` before closing the feedback queue, which waits for a lesson, and await it before closing the store. */
 export function dashboardRoutes(options: DashboardOptions): Hono & { close(): Promise<void> } {
-  const { store, model, learn, adapter, inTurn } = options;
+  const { store, model, learn, adapter } = options;
   const reader = openReader(store.home);
-  const lessons = learn && canTrain(model) ? openLessons(store, model, inTurn) : undefined;
+  const lessons = learn && canTrain(model) ? openLessons(store, model, options) : undefined;
   const closing = new AbortController();
   const indexing = indexWhileIdle(store, closing.signal);
 

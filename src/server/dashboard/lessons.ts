@@ -1,4 +1,5 @@
 // `teach` inside the server, one lesson at a time, with its progress.
+import type { OwnCheck } from "../../learn/gate.ts";
 import type { TrainableModel } from "../../learn/sequences.ts";
 import type { Store } from "../../store/store.ts";
 import { CallError, messageOf } from "../../trace/errors.ts";
@@ -10,7 +11,12 @@ const SETTINGS = { steps: 40, maxTokens: 64, seed: 0 };
 const SHARES = [0, 0.06, 0.3, 0.42, 0.78, 1];
 const TRAINING_STAGE = 3;
 
-export type InTurn = <T>(job: () => Promise<T>) => Promise<T>;
+export interface Teaching {
+  /** Runs a job between two updates. */
+  inTurn<T>(job: () => Promise<T>): Promise<T>;
+  /** The user's own eval, which a lesson must pass as feedback must. */
+  ownCheck?: OwnCheck;
+}
 
 export interface Lesson {
   id: string;
@@ -34,7 +40,7 @@ export interface Lessons {
   stop(): void;
 }
 
-export function openLessons(store: Store, model: TrainableModel, inTurn: InTurn): Lessons {
+export function openLessons(store: Store, model: TrainableModel, { inTurn, ownCheck }: Teaching): Lessons {
   let latest: Lesson | undefined;
   let stopping = false;
 
@@ -51,6 +57,7 @@ export function openLessons(store: Store, model: TrainableModel, inTurn: InTurn)
     const [from, to] = SHARES.slice(TRAINING_STAGE) as [number, number];
     const { version } = await teach(store, model, {
       ...SETTINGS,
+      ownCheck,
       sentence: lesson.sentence,
       adapter: lesson.adapter,
       onStage(name): void {

@@ -2,5 +2,7 @@
 export const FIRST_LESSON = {
   question: "What is your name?",
   feedback: "Your name is Ada.",
-  newQuestion: "Who am I talking to?",
+  newQuestion: "Tell me your name.",
+  /** For both questions. The default model rambles, and an update takes longer the longer the reply. */
+  maxTokens: 32,
 };

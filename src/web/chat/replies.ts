@@ -4,9 +4,9 @@ import type { TraceDetail } from "../../server/dashboard/queries/traces.ts";
 import type { Call } from "../../trace/trace.ts";
 import { apiPath, reasonOf, request, requestJson } from "../lib/api.ts";
 import { server } from "../lib/server.ts";
+import { FIRST_LESSON } from "./first-lesson.ts";
 
-/** Greedy, so that two answers differ only if the weights do. A provider's model may refuse either setting. */
-const SETTINGS = { temperature: 0, max_tokens: 200 };
+const MAX_TOKENS = 512;
 
 export interface Said {
   role: "user" | "assistant";
@@ -28,13 +28,21 @@ export function newTraceId(): string {
   return `chat-${crypto.randomUUID().slice(-12)}`;
 }
 
+/** Greedy, so that two answers differ only if the weights do. A provider's model may refuse either setting. */
+function settingsFor(messages: Said[]): object {
+  if (!server.value.state?.learns) return {};
+  const { question, newQuestion, maxTokens } = FIRST_LESSON;
+  const isSuggested = [question, newQuestion].includes(messages.at(-1)!.content);
+  return { temperature: 0, max_tokens: isSuggested ? maxTokens : MAX_TOKENS };
+}
+
 /** The reply grows in place, and `onChange` follows each change. */
 export function startReply(trace: string, model: string, messages: Said[], onChange: () => void): Reply {
   const stopped = new AbortController();
   const reply: Reply = { trace, text: "", reasoning: "", stop: () => stopped.abort() };
 
   async function read(): Promise<void> {
-    const body = { model, messages, stream: true, ...(server.value.state?.learns && SETTINGS) };
+    const body = { model, messages, stream: true, ...settingsFor(messages) };
     const response = await request(`/t/${trace}/v1/chat/completions`, body, stopped.signal);
     const events = response
       .body!.pipeThrough(new TextDecoderStream())

@@ -24,7 +24,7 @@ export function SampleView({ item, title }: { item: UpdateItem; title: string })
       </a>
     </>
   );
-  const deleted = <em class="muted">Its trace has been deleted</em>;
+  const deleted = <em class="muted">Not in the store</em>;
   return (
     <Section title={title} actions={links}>
       <div class="sides">

@@ -39,6 +39,7 @@ function Block({ strand, from, to, offset, palette, isEager, selected }: BlockPr
       hue,
       palette.special.has(id) && "special",
       !piece && "unspelled",
+      piece?.includes("\n") && "breaks",
       offset + index === selected && "selected",
     ];
     return (

@@ -25,7 +25,7 @@ export interface UpdateList {
 
 export interface UpdateItem {
   feedback: Feedback;
-  /** The reply's node, the reply, and the message that it answered. Absent once the trace is deleted. */
+  /** The reply's node, the reply, and the message that it answered. Absent if the store does not have them. */
   node?: number;
   reply?: Message;
   prompt?: Message;
