@@ -3,7 +3,6 @@
 import type { SampledTokens, SampleEnd, SampleRequest } from "../../sampler.ts";
 import type { Model } from "../model.ts";
 import { streamKey } from "../random.ts";
-import { gatherRows } from "../tensor.ts";
 import type { LoadedVersion } from "../versions.ts";
 import { chooseToken, coldnessOf, type Distribution } from "./choose-token.ts";
 import type { CachedToken, PrefixCache } from "./prefix-cache.ts";
@@ -72,8 +71,8 @@ export class Scheduler {
     const hidden = await this.#layers.run(batch[0]!.version?.lora, planStep(this.#model, this.#cache.parents, rows));
     if (ready.size === 0) return;
     const sequences = [...ready.keys()];
-    const coldness = sequences.map(({ request }) => coldnessOf(request.temperature));
-    const distributions = await predict(this.#model, gatherRows(hidden, [...ready.values()]), coldness);
+    const wanted = [...ready].map(([{ request }, row]) => ({ row, coldness: coldnessOf(request.temperature) }));
+    const distributions = await predict(this.#model, hidden, wanted);
     for (const [index, sequence] of sequences.entries()) {
       try {
         this.#advance(sequence, distributions[index]!);

@@ -80,9 +80,19 @@ export class HostLayers implements CachedLayers {
   }
 }
 
-/** The next-token distribution after each row of `hidden`. */
-export async function predict(model: Model, hidden: Tensor, coldness: readonly number[]): Promise<Distribution[]> {
-  const inputs = { hidden, coldness: { data: Float32Array.from(coldness), dims: [coldness.length, 1] } };
-  const { logits, probabilities } = await model.head(coldness.length).predict(model.checkpoint.head, inputs);
-  return coldness.map((_, row) => ({ logits: rowOf(logits!, row), probabilities: rowOf(probabilities!, row) }));
+/** The next-token distribution after each wanted row of `hidden`. Rollouts that agree so far share one. */
+export async function predict(
+  model: Model,
+  hidden: Tensor,
+  wanted: readonly { row: number; coldness: number }[],
+): Promise<Distribution[]> {
+  const twins = wanted.map((own) => wanted.find(({ row, coldness }) => row === own.row && coldness === own.coldness)!);
+  const distinct = [...new Set(twins)];
+  const rows = distinct.map(({ row }) => row);
+  const coldness = { data: Float32Array.from(distinct, (want) => want.coldness), dims: [rows.length, 1] };
+  const inputs = { hidden: gatherRows(hidden, rows), coldness };
+  const { logits, probabilities } = await model.head(rows.length).predict(model.checkpoint.head, inputs);
+  return twins
+    .map((twin) => distinct.indexOf(twin))
+    .map((row) => ({ logits: rowOf(logits!, row), probabilities: rowOf(probabilities!, row) }));
 }
