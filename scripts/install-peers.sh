@@ -30,5 +30,16 @@ command -v chromium >/dev/null || {
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium >/dev/null
 }
 
+# SkyRL needs Python 3.12, and imports torch. The torch on PyPI would bring CUDA with it.
+[ -x .venv-skyrl/bin/uv ] ||
+  micromamba create --yes --quiet --prefix .venv-skyrl --channel conda-forge python=3.12 'pytorch=2.13.0=cpu_generic*' pip uv
+.venv-skyrl/bin/pip install --quiet --no-compile --requirement test/oracles/requirements-skyrl.txt
+
+# The official Tinker SDK: the newest, which sends protobuf, and the last that sent JSON.
+for release in 0.43.0 0.24.1; do
+  [ -d ".cache/tinker-sdk/$release" ] ||
+    .venv-skyrl/bin/pip install --quiet --no-deps --target ".cache/tinker-sdk/$release" "tinker==$release"
+done
+
 npm ci --prefix test/oracles/tokenizers
 npm ci --prefix test/real/agents --ignore-scripts

@@ -5,7 +5,8 @@ import type { LoraShape } from "../learner.ts";
 import type { Request } from "./connection.ts";
 import type { Session } from "./session.ts";
 
-export interface Origin extends Omit<LoraShape, "alpha"> {
+export interface Origin extends Pick<LoraShape, "rank" | "targets"> {
+  seed?: number;
   /** Absent for fresh weights. */
   checkpoint?: { path: string; optimizer: boolean };
 }

@@ -13,7 +13,7 @@ import { checkScorable, forwardLogprobs, promptScores } from "./scoring.ts";
 function originOf(from: Version | LoraShape, optimizer: boolean): Origin {
   if (!("folder" in from)) return from;
   const { rank, targets, state } = readPointer(from.folder);
-  return { rank, targets, seed: 0, checkpoint: { path: state, optimizer } };
+  return { rank, targets, checkpoint: { path: state, optimizer } };
 }
 
 export function tinkerLearner(engine: Engine): Learner {

@@ -14,7 +14,7 @@ const MOST_IDLE = 2;
 const BASE = "base";
 
 export function openCheckpoint(server: Server, { rank, targets, state }: Pointer): Promise<RemoteModel> {
-  return RemoteModel.open(server, { rank, targets, seed: 0, checkpoint: { path: state, optimizer: false } });
+  return RemoteModel.open(server, { rank, targets, checkpoint: { path: state, optimizer: false } });
 }
 
 /** Made when it is first asked for, and again only if that failed. */
