@@ -19,6 +19,9 @@ export interface PairObjective {
   ownAccuracy?: string;
 }
 
+/** The same weights can give margins this far apart in two passes. */
+const ROUNDING = 1e-4;
+
 type Clustered = Pair & { cluster: string };
 
 export async function planPreferences(context: PlanContext, objective: PairObjective): Promise<Plan> {
@@ -120,5 +123,5 @@ async function judge(
 
 /** A tie is half right. */
 function credit(margin: number): number {
-  return (1 + Math.sign(margin)) / 2;
+  return Math.abs(margin) < ROUNDING ? 0.5 : Number(margin > 0);
 }
