@@ -1,7 +1,7 @@
 import { type Context, Hono } from "hono";
 import type { Submission } from "../learn/feedback/accept.ts";
 import type { FeedbackQueue } from "../learn/feedback/queue.ts";
-import { findAdapter } from "../store/adapters.ts";
+import { findAdapter, parseReference } from "../store/adapters.ts";
 import { type Feedback, findFeedback } from "../store/feedback.ts";
 import { CallError } from "../trace/errors.ts";
 import { answerWithDetail, UNPROCESSABLE } from "./claas/errors.ts";
@@ -18,7 +18,7 @@ export function feedbackRoutes({ store, model, servedAdapter }: Service, queue: 
 
   function adapterNamed(id: string): string {
     const name = findAdapter(store, id.replace(/^\/+|\/+$/g, ""), model.name)?.name;
-    if (name !== undefined || id === servedAdapter) return name ?? id;
+    if (name !== undefined || id === parseReference(servedAdapter).name) return name ?? id;
     throw new CallError("not_found", `There is no adapter "${id}". POST /v1/lora/init makes one.`);
   }
 

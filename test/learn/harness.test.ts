@@ -28,7 +28,7 @@ test("there are 200 capability items, none trained on, and none has its answer i
 test.each([
   ["It is Paris.", 1],
   ["Parisian", 0],
-  ["5.5 or 55", 0],
+  ["5.5 or 555", 0],
 ])("a model that always says %j passes %i capability items", async (reply, passed) => {
   const model = await scriptedModel([reply]);
   expect((await capability(model as unknown as TrainableModel, undefined)).mean * 200).toBe(passed);

@@ -2,13 +2,13 @@
 // probabilities, over a few versions that stand for ever longer stretches of the adapter's past.
 import type { Query, Scores } from "../../engines/learner.ts";
 import { versionAt } from "../../store/adapters.ts";
-import { lineageOf } from "../../store/history.ts";
+import { lineageOf, type VersionRecord } from "../../store/history.ts";
 import type { Store } from "../../store/store.ts";
 import type { Version } from "../../trace/trace.ts";
 import { sum, type TrainableModel } from "../sequences.ts";
 import type { FeedbackSettings } from "./settings.ts";
 
-/** How many updates back each stretch begins. Pruning keeps more versions than the last. */
+/** How many updates back each stretch begins. By default, pruning spares all of these. */
 const LAGS = [0, 1, 3, 7];
 
 /** Weights whose probabilities are mixed, the largest share first. The shares add up to 1. */
@@ -21,7 +21,8 @@ export function chooseTeacher(
 ): Teacher {
   if (!head || teacher === "base") return [{ version: undefined, share: 1 }];
   if (teacher === "current") return [{ version: head, share: 1 }];
-  const line = [...lineageOf(store, head.adapter, head.number)];
+  const line: VersionRecord[] = [];
+  for (const record of lineageOf(store, head.adapter, head.number)) if (line.push(record) > LAGS.at(-1)!) break;
   const shares = new Map<number, number>();
   for (const [index, lag] of LAGS.entries()) {
     const share = (1 - ema_rate) ** lag - (index + 1 < LAGS.length ? (1 - ema_rate) ** LAGS[index + 1]! : 0);
