@@ -2,7 +2,7 @@
 import { parseArgs } from "node:util";
 import type { Row } from "./row.ts";
 
-const NAMES = ["update", "feedback", "gateway", "eval", "pairs"];
+const NAMES = ["update", "feedback", "gateway", "eval", "pairs", "dashboard"];
 
 const { values, positionals } = parseArgs({ options: { json: { type: "boolean" } }, allowPositionals: true });
 const unknown = positionals.find((name) => !NAMES.includes(name));
