@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { Guesses } from "../../../src/engines/embedded/sampling/guesses.ts";
 import type { SampleRequest } from "../../../src/engines/sampler.ts";
 import { ADAM, allLogprobs, likelier, queryFrom, SHAPE, saved, trainFor } from "../learner-contract.ts";
 import { collect, expectClose, sampleRequest } from "../sampler-contract.ts";
@@ -25,6 +26,39 @@ async function expectAsScored(prompt: number[], overrides: Partial<SampleRequest
   expectClose(reply.logprobs, allLogprobs(await engine.learner.score([query], { version: overrides.version })), 1e-4);
   return reply;
 }
+
+describe("guessed tokens", () => {
+  test("a phrase is guessed once it has come twice, further the more often, and under its own salt alone", () => {
+    const guesses = new Guesses();
+    const phrase = [1, 2, 3, 4, 5, 6, 7];
+    const lengths = Array.from({ length: 6 }, () => {
+      for (let at = 4; at < phrase.length; at++) guesses.note("a", phrase.slice(at - 4, at), phrase[at]!);
+      return guesses.after("a", [1, 2, 3, 4], 9).length;
+    });
+    expect(lengths).toEqual([0, 1, 1, 2, 2, 3]);
+    expect(guesses.after("a", [1, 2, 3, 4], 2)).toEqual([5, 6]);
+    expect(guesses.after("b", [1, 2, 3, 4], 9)).toEqual([]);
+  });
+
+  test("right and wrong guesses change no token and no logprob", async () => {
+    const prompt = randomIds(20, 12);
+    const habit = { maxTokens: 24, temperature: 0 };
+    let usual: number[] = [];
+    for (let time = 0; time < 10; time++) usual = [...(await run(prompt, habit)).tokens];
+    const cases: Partial<SampleRequest>[] = [
+      habit,
+      { ...habit, maxTokens: 5 },
+      { ...habit, stopTokens: [usual[6]!] },
+      { ...habit, logitBias: { [usual[4]!]: -100 } },
+      { ...habit, version: await trainedVersion(3) },
+      ...[1, 2, 3].map((seed) => ({ ...habit, temperature: 0.1 * seed, seed })),
+    ];
+    const guessed = await Promise.all(cases.map((settings) => expectAsScored(prompt, settings)));
+    for (const [at, settings] of cases.entries()) {
+      expect(guessed[at]!.tokens).toEqual((await run(prompt, { ...settings, cacheSalt: `unseen ${at}` })).tokens);
+    }
+  });
+});
 
 describe("the prefix cache", () => {
   test("a second turn runs only the tokens that are new", async () => {

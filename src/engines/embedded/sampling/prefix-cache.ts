@@ -49,9 +49,9 @@ export class PrefixCache {
     return found !== undefined;
   }
 
-  /** Empties the path. */
-  release(path: CachedToken[]): void {
-    for (const cached of path.splice(0).reverse()) if (--cached.holders === 0) this.#idle.add(cached);
+  /** Cuts the path down to its first `kept` tokens. */
+  release(path: CachedToken[], kept = 0): void {
+    for (const cached of path.splice(kept).reverse()) if (--cached.holders === 0) this.#idle.add(cached);
     this.evict(this.#idle.size - this.#mostIdle);
   }
 

@@ -1,15 +1,19 @@
-// Continuous batching. A step takes the sequences of one version, and runs the next token of each along with as much
-// of any new prompts as fits. Versions take turns.
+// Continuous batching. A step takes the sequences of one version, and runs the next token of each and any guesses at
+// those after it, along with as much of any new prompts as fits. Versions take turns.
 import type { SampledTokens, SampleEnd, SampleRequest } from "../../sampler.ts";
 import type { Model } from "../model.ts";
 import { streamKey } from "../random.ts";
 import type { LoadedVersion } from "../versions.ts";
 import { chooseToken, coldnessOf, type Distribution } from "./choose-token.ts";
+import { GUESS_CONTEXT, Guesses } from "./guesses.ts";
 import type { CachedToken, PrefixCache } from "./prefix-cache.ts";
 import { type CachedLayers, planStep, predict, type Row } from "./step.ts";
 
 const MOST_RUNNING = 64;
 const MOST_ROWS = 512;
+/** A step of this many rows gains little from more, and each guess needs a row of logits. */
+const MOST_ROWS_WITH_GUESSES = 192;
+const LONGEST_GUESS = 16;
 
 export interface Job {
   request: Omit<SampleRequest, "signal"> & { seed: number };
@@ -29,10 +33,18 @@ interface Sequence extends Job {
   reject(error: unknown): void;
 }
 
+/** A row whose next token a sequence wants, with the guess that the row after it rests on. */
+interface Prediction {
+  sequence: Sequence;
+  row: number;
+  guess: number | undefined;
+}
+
 export class Scheduler {
   readonly #model: Model;
   readonly #layers: CachedLayers;
   readonly #cache: PrefixCache;
+  readonly #guesses = new Guesses();
   /** Both oldest first. A sequence that waits holds nothing in the cache. */
   readonly #running = new Set<Sequence>();
   #waiting: Sequence[] = [];
@@ -67,15 +79,32 @@ export class Scheduler {
     this.#fitToCache();
     const batch = this.#nextBatch();
     if (batch.length === 0) return;
-    const { rows, ready } = this.#plan(batch);
+    const { rows, predictions } = this.#plan(batch);
     const hidden = await this.#layers.run(batch[0]!.version?.lora, planStep(this.#model, this.#cache.parents, rows));
-    if (ready.size === 0) return;
-    const sequences = [...ready.keys()];
-    const wanted = [...ready].map(([{ request }, row]) => ({ row, coldness: coldnessOf(request.temperature) }));
-    const distributions = await predict(this.#model, hidden, wanted);
-    for (const [index, sequence] of sequences.entries()) {
+    if (predictions.length === 0) return;
+    const wanted = predictions.map(({ sequence, row }) => ({
+      row,
+      coldness: coldnessOf(sequence.request.temperature),
+    }));
+    this.#follow(predictions, await predict(this.#model, hidden, wanted));
+  }
+
+  /** Takes each sequence forward for as long as it chooses what was guessed. */
+  #follow(predictions: Prediction[], distributions: Distribution[]): void {
+    const parted = new Set<Sequence>();
+    const noted = new Set<number>();
+    for (const [index, { sequence, row, guess }] of predictions.entries()) {
+      if (parted.has(sequence) || !this.#running.has(sequence)) continue;
+      const { request, reply, path } = sequence;
       try {
-        this.#advance(sequence, distributions[index]!);
+        const context = contextOf(sequence);
+        const token = this.#advance(sequence, distributions[index]!);
+        // Rollouts that share a row are one sighting, not several.
+        if (!noted.has(row)) this.#guesses.note(request.cacheSalt, context, token);
+        noted.add(row);
+        if (token === guess) continue;
+        parted.add(sequence);
+        this.#cache.release(path, request.prompt.length + reply.length - 1);
       } catch (error) {
         this.#leave(sequence);
         sequence.reject(error);
@@ -118,33 +147,46 @@ export class Scheduler {
     return batch.sort((a, b) => uncached(a) - uncached(b));
   }
 
-  /** The rows to run, and for each sequence that reaches its end, the row that predicts its next token. */
-  #plan(batch: Sequence[]): { rows: Row[]; ready: Map<Sequence, number> } {
+  /** The rows to run, and the predictions of each sequence that reaches its end. */
+  #plan(batch: Sequence[]): { rows: Row[]; predictions: Prediction[] } {
     const rows: Row[] = [];
     const rowOfSlot = new Map<number, number>();
-    const ready = new Map<Sequence, number>();
+    const predictions: Prediction[] = [];
+    let spareSlots = batch.reduce((room, sequence) => room - uncached(sequence), this.#cache.room);
+
+    function rowAtEnd(path: CachedToken[], token: number): number {
+      const { slot } = path.at(-1)!;
+      if (!rowOfSlot.has(slot)) rowOfSlot.set(slot, rows.push({ token, position: path.length - 1, slot }) - 1);
+      return rowOfSlot.get(slot)!;
+    }
+
     for (const sequence of batch) {
       const { request, version, reply, path } = sequence;
       const scope = JSON.stringify([version?.key, request.cacheSalt]);
-      while (uncached(sequence) > 0 && rows.length < MOST_ROWS) {
-        const position = path.length;
-        const token = request.prompt[position] ?? reply[position - request.prompt.length]!;
-        const found = this.#cache.extend(path, scope, token);
-        const { slot } = path[position]!;
-        // The cache has no logits, so the last token runs even if it is there.
-        const isLast = uncached(sequence) === 0;
-        if (found && !isLast) {
-          if (reply.length === 0) sequence.cachedTokens++;
-          continue;
-        }
-        if (!rowOfSlot.has(slot)) rowOfSlot.set(slot, rows.push({ token, position, slot }) - 1);
-        if (isLast) ready.set(sequence, rowOfSlot.get(slot)!);
+      while (uncached(sequence) > 1 && rows.length < MOST_ROWS) {
+        const token = request.prompt[path.length] ?? reply[path.length - request.prompt.length]!;
+        if (!this.#cache.extend(path, scope, token)) rowAtEnd(path, token);
+        else if (reply.length === 0) sequence.cachedTokens++;
+      }
+      if (rows.length === MOST_ROWS) break;
+
+      const context = contextOf(sequence);
+      const toCome = request.maxTokens - reply.length - 1;
+      const most = Math.min(LONGEST_GUESS, MOST_ROWS_WITH_GUESSES - rows.length, spareSlots, toCome);
+      const guesses = this.#guesses.after(request.cacheSalt, context, most);
+      spareSlots -= guesses.length;
+      // The cache has no logits, so these run even if they are there.
+      for (const [index, token] of [context.at(-1)!, ...guesses].entries()) {
+        if (index > 0 && request.stopTokens.includes(token)) break;
+        this.#cache.extend(path, scope, token);
+        predictions.push({ sequence, row: rowAtEnd(path, token), guess: guesses[index] });
       }
     }
-    return { rows, ready };
+    return { rows, predictions };
   }
 
-  #advance(sequence: Sequence, distribution: Distribution): void {
+  /** Returns the token that it chose. */
+  #advance(sequence: Sequence, distribution: Distribution): number {
     const { request, reply, cachedTokens } = sequence;
     const randomKey = streamKey(request.seed, reply.length);
     const { token, logprob, alternatives } = chooseToken(distribution, request, reply, randomKey);
@@ -156,9 +198,10 @@ export class Scheduler {
       ...(alternatives && { alternatives: [alternatives] }),
     });
     const stopped = request.stopTokens.includes(token);
-    if (!stopped && reply.length < request.maxTokens) return;
+    if (!stopped && reply.length < request.maxTokens) return token;
     this.#leave(sequence);
     sequence.resolve({ type: "end", finishReason: stopped ? "stop" : "length", cachedTokens });
+    return token;
   }
 
   #leave(sequence: Sequence): void {
@@ -179,4 +222,8 @@ export class Scheduler {
 
 function uncached({ request, reply, path }: Sequence): number {
   return request.prompt.length + reply.length - path.length;
+}
+
+function contextOf({ request, reply }: Sequence): number[] {
+  return [...request.prompt.slice(-GUESS_CONTEXT), ...reply.slice(-GUESS_CONTEXT)].slice(-GUESS_CONTEXT);
 }

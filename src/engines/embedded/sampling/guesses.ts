@@ -1,0 +1,40 @@
+// Tool calls and other set phrases repeat, so what followed a few tokens before tends to follow them again. Guessed
+// tokens run in one step instead of one each. A guess counts only where the sampler then chooses the same token.
+import { LRUCache } from "lru-cache";
+
+export const GUESS_CONTEXT = 4;
+const MOST_CONTEXTS = 65_536;
+/** A wrong guess wastes a row, which costs a little more than a right one saves. */
+const LEAST_CHANCE = 0.6;
+const FIRST_CHANCE = 0.5;
+/** The weight of the latest outcome in a follower's chance. */
+const RECENCY = 0.25;
+const CHANCE_TO_REPLACE = 0.3;
+
+export class Guesses {
+  readonly #followers = new LRUCache<string, { token: number; chance: number }>({ max: MOST_CONTEXTS });
+
+  /** `context` is the last `GUESS_CONTEXT` tokens. Requests with different salts learn nothing from each other. */
+  note(salt: string | undefined, context: readonly number[], token: number): void {
+    const key = keyOf(salt, context);
+    const follower = this.#followers.get(key);
+    if (follower) follower.chance += RECENCY * (Number(follower.token === token) - follower.chance);
+    if (!follower || follower.chance < CHANCE_TO_REPLACE) this.#followers.set(key, { token, chance: FIRST_CHANCE });
+  }
+
+  /** Up to `most` tokens, for as long as all of them are likely to be right. */
+  after(salt: string | undefined, context: readonly number[], most: number): number[] {
+    const tokens = [...context];
+    for (let chance = 1; tokens.length < context.length + most; ) {
+      const follower = this.#followers.get(keyOf(salt, tokens.slice(-GUESS_CONTEXT)));
+      chance *= follower?.chance ?? 0;
+      if (!follower || chance < LEAST_CHANCE) break;
+      tokens.push(follower.token);
+    }
+    return tokens.slice(context.length);
+  }
+}
+
+function keyOf(salt: string | undefined, context: readonly number[]): string {
+  return JSON.stringify([salt, context]);
+}
