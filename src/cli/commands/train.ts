@@ -86,6 +86,7 @@ export function trainCommand(): Command {
     .option("--beta <n>", "grpo: the weight of the KL to the starting weights; dpo, orpo: their beta", amount)
     .option("--clip <n>", "grpo: how far an importance ratio may leave 1 (default: 0.2)", amount)
     .addOption(choice("--average <over>", "grpo: what counts equally (default: token)", ["token", "rollout"]))
+    .option("--negative-weight <w>", "grpo: what negative advantages are multiplied by (default: 1)", amount)
     .option("--no-scale-rewards", "grpo: do not divide advantages by their group's deviation")
     .addOption(choice("--pair-by <score>", "dpo, orpo: judge a run's replies by", ["local", "final"]))
     .addOption(choice("--hindsight <kind>", "sdpo: what the teacher is told", ["auto", "feedback", "sibling"]))

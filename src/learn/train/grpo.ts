@@ -36,14 +36,15 @@ export const grpo: Method = {
 };
 
 async function termsOf(context: PlanContext, groups: Group[], { weights, skip }: StepContext): Promise<Term[]> {
-  const { beta, clip, average, scaleRewards } = context.settings;
+  const { beta, clip, average, scaleRewards, negativeWeight } = context.settings;
   const rollouts = groups.flatMap(({ episodes }) => {
     const rewards = episodes.map(({ record }) => record.scores!.reward);
     const advantages = groupAdvantages(rewards, scaleRewards);
     if (!advantages) skip(rewards.length < 2 ? "group_too_small" : "flat_group");
-    return (
-      advantages?.map((advantage, at) => ({ advantage, branches: branchesOf(context, episodes[at]!, skip) })) ?? []
-    );
+    return (advantages ?? []).map((advantage, at) => ({
+      advantage: advantage < 0 ? negativeWeight * advantage : advantage,
+      branches: branchesOf(context, episodes[at]!, skip),
+    }));
   });
   const counts = rollouts.map(({ branches }) => sum(branches.map(({ sampled }) => sampled.length)));
   const [weightOf, allTokens] = [tokenWeights(counts, average), sum(counts)];

@@ -42,6 +42,8 @@ const SETTINGS = z.object({
   clip: z.number().positive().default(0.2),
   /** GRPO: whether advantages are divided by their group's standard deviation. */
   scaleRewards: z.boolean().default(true),
+  /** GRPO: what negative advantages are multiplied by. At 0, only rollouts above their group's mean are trained on. */
+  negativeWeight: z.number().min(0).default(1),
   /** GRPO: what counts equally in a step. */
   average: z.enum(["token", "rollout"]).default("token"),
 
