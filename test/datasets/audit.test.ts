@@ -202,6 +202,11 @@ describe("in a file of conversations", () => {
       /^tool_call shout/,
     ],
     ["a tool with no description", (row) => delete row.tools[1]!.function.description, /^tool_definition/],
+    [
+      "a schema with a null key",
+      (row) => Object.assign(row.tools[1]!.function.parameters.properties, { sql: null }),
+      /^tool_definition/,
+    ],
     ["a tool with no schema", (row) => delete row.tools[1]!.function.parameters, /^tool_definition/],
     [
       "a prompt that is rendered already",

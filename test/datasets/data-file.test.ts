@@ -65,24 +65,29 @@ test("arguments and schemas keep their spelling, and results find calls that hav
   });
 });
 
-test("Parquet may hold tools as JSON text, and loses only the null keys that Arrow adds", async () => {
+test("Parquet may hold JSON as text, and loses only the null keys that Arrow adds", async () => {
   const filename = join(scratchFolder(), "data.parquet");
-  const call = { id: "x", function: { name: "add", arguments: { a: 1, other: null } } };
-  const messages = [
-    { ...question, tool_calls: null },
-    { role: "assistant", content: null, tool_calls: [call] },
-  ];
-  const tools = JSON.stringify([{ type: "function", function: tool }]);
+  const call = { id: "x", function: { name: "add", arguments: { a: null } } };
+  const text = { type: "BYTE_ARRAY", converted_type: "UTF8", repetition_type: "OPTIONAL" } as const;
   parquetWriteFile({
     filename,
     columnData: [
-      { name: "messages", data: [messages], type: "JSON" },
-      { name: "tools", data: [tools], type: "STRING" },
+      { name: "messages", data: [[question, { role: "assistant", tool_calls: [call] }]] },
+      { name: "tools", data: [JSON.stringify([{ type: "function", function: tool }])] },
+      { name: "chat_template_kwargs", data: [{ tone: "dry", other: null }] },
+    ],
+    schema: [
+      { name: "root", num_children: 3 },
+      { ...text, name: "messages", converted_type: "JSON" },
+      { ...text, name: "tools" },
+      { name: "chat_template_kwargs", repetition_type: "OPTIONAL", num_children: 2 },
+      { ...text, name: "tone" },
+      { ...text, name: "other" },
     ],
   });
-  expect(await all(filename)).toMatchObject([
-    { place: "row 1", tools: [readTool], messages: [question, { toolCalls: [{ arguments: '{"a":1}' }] }] },
-  ]);
+  const [example] = await all(filename);
+  expect(example).toMatchObject({ tools: [readTool], messages: [{}, { toolCalls: [{ arguments: '{"a":null}' }] }] });
+  expect(example).toHaveProperty("variables", { tone: "dry" });
 });
 
 test.each<[string | object, RegExp]>([

@@ -2,24 +2,33 @@
 import { isObject, parseObject } from "../../dialects/json-text.ts";
 import type { Conversation, ParsedCompletion, Renderer, TextCodec } from "../../render/renderer.ts";
 import { sameMessage } from "../../trace/identity.ts";
+import type { JsonObject } from "../../trace/json.ts";
 import type { Message, Tool, ToolCall } from "../../trace/message.ts";
 import type { ReplySpan, TrainingRow } from "../training-data/example.ts";
 import { atToken, type Finding, tokenAtText } from "./fault.ts";
 
 type SpelledRow = TrainingRow & { conversation: Conversation };
 
+const NULL_KEYS = "Arrow adds such keys to a column of objects: store JSON text instead.";
+
 export function* definitionFindings(tools: readonly Tool[]): Generator<Finding> {
   const kind = "tool_definition";
   for (const [index, { name, description, parameters = "" }] of tools.entries()) {
     if (!description?.trim()) yield { kind, message: `The tool ${name} has no description.` };
     if (!parseObject(parameters)) yield { kind, message: `The tool ${name} has no parameter schema.` };
+    const [stray] = Object.entries(propertiesOf(parameters)).find(([, schema]) => schema === null) ?? [];
+    if (stray) yield { kind, message: `The tool ${name} has null as the schema of "${stray}". ${NULL_KEYS}` };
     if (tools.findIndex((tool) => tool.name === name) < index) yield { kind, message: `Two tools are named ${name}.` };
   }
 }
 
-function parameterNames({ parameters = "" }: Tool): string[] {
+function propertiesOf(parameters = ""): JsonObject {
   const properties = parseObject(parameters)?.properties;
-  return isObject(properties) ? Object.keys(properties) : [];
+  return isObject(properties) ? properties : {};
+}
+
+function parameterNames({ parameters }: Tool): string[] {
+  return Object.entries(propertiesOf(parameters)).flatMap(([name, schema]) => (schema === null ? [] : [name]));
 }
 
 /** What is left of a text however a template quotes, escapes or wraps it. */
@@ -87,10 +96,9 @@ function flawIn(call: ToolCall, { tools, messages }: Conversation): Finding | un
   if (typeof result === "string" && /^\W*error\b/i.test(result)) return undefined;
   if (!tool) return { kind: "tools", message: `It calls ${call.name}, which is not among its tools.` };
   if (!values) return { kind: "tool_call", message: `The arguments of a call to ${call.name} are no JSON object.` };
-  const cause = "Arrow adds such keys to arguments that are stored as objects";
   return {
     kind: "tool_call",
-    message: `A call to ${call.name} has a null "${stray}" that its schema lacks. ${cause}.`,
+    message: `A call to ${call.name} has a null "${stray}" that its schema lacks. ${NULL_KEYS}`,
   };
 }
 
