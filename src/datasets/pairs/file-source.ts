@@ -1,5 +1,6 @@
 // The four sets of a rollouts file.
 import { statSync } from "node:fs";
+import { UsageError } from "../../trace/errors.ts";
 import type { JsonString } from "./bytes/json-string.ts";
 import { type AgentSet, expectStageSets, type PairRow, type PairSource, STAGE_SETS, type Tally } from "./pair-sets.ts";
 import { type Rollouts, readRollouts, type Stage, type Trajectory } from "./rollouts-file.ts";
@@ -31,6 +32,8 @@ export function fileSource(path: string, samePrompt: boolean): PairSource {
         for (const set of STAGE_SETS) addRows(rows, set, rollouts, samePrompt, tally);
         yield { question: question.utf8().toString(), rows };
       }
+      // It is what a failed export leaves, and must not empty the earlier output.
+      if (tally.questions === 0) throw new UsageError(`Cannot read ${path}: it has no questions.`);
     },
   };
 }

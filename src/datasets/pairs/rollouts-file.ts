@@ -5,7 +5,7 @@ import { jsonRows } from "../../envs/json-rows.ts";
 import { messageOf, UsageError } from "../../trace/errors.ts";
 import { type Line, linesOf } from "./bytes/file-lines.ts";
 import { JsonScanner, keysOf } from "./bytes/json-scanner.ts";
-import type { JsonString } from "./bytes/json-string.ts";
+import { type JsonBytes, type JsonString, jsonBytes } from "./bytes/json-string.ts";
 
 export type Stage = "planner" | "validator" | "fixer";
 export type Label = "is_planner_correct" | "is_fixed_correct";
@@ -28,8 +28,12 @@ const BYTE_ORDER_MARK = Buffer.from("\uFEFF");
 export async function* readRollouts(path: string, canReread: boolean): AsyncGenerator<Rollouts> {
   try {
     const isArray = canReread && (await startsArray(path));
+    let source: JsonBytes | undefined;
     for await (const { bytes, line } of isArray ? itemsOf(path) : linesOf(path)) {
-      const rollouts = parseLine(bytes, line);
+      // Files that were joined have a mark in the middle too.
+      const marked = bytes[0] === BYTE_ORDER_MARK[0] && bytes.subarray(0, 3).equals(BYTE_ORDER_MARK);
+      source = jsonBytes(marked ? bytes.subarray(3) : bytes, source);
+      const rollouts = parseLine(source, line);
       if (rollouts) yield rollouts;
     }
   } catch (error) {
@@ -48,12 +52,10 @@ async function* itemsOf(path: string): AsyncGenerator<Line> {
 }
 
 /** Undefined for a blank line. */
-function parseLine(bytes: Buffer, line: number): Rollouts | undefined {
+function parseLine(source: JsonBytes, line: number): Rollouts | undefined {
   try {
-    if (!isUtf8(bytes)) throw new Error("it is not UTF-8 text.");
-    // Files that were joined have a mark in the middle too.
-    const marked = bytes[0] === BYTE_ORDER_MARK[0] && bytes.subarray(0, 3).equals(BYTE_ORDER_MARK);
-    const json = new JsonScanner(marked ? bytes.subarray(3) : bytes);
+    if (!isUtf8(source.bytes)) throw new Error("it is not UTF-8 text.");
+    const json = new JsonScanner(source);
     return json.peek() === "end" ? undefined : readQuestion(json);
   } catch (error) {
     throw new Error(`line ${line}: ${messageOf(error)}`);

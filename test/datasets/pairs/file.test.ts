@@ -63,6 +63,16 @@ test.each([
   expect(sides[0].map((side) => side.length)).toEqual([count - held, held]);
 });
 
+test("a set's only question stays in training, whatever the seed", async () => {
+  const plannerOnly = question("Planned", [trajectory("a", true, true), trajectory("b", false, true)]);
+  const file = fileOf(jsonl([question("Fixed"), plannerOnly]));
+  for (const seed of [1, 2, 3, 4]) {
+    const { sets } = await pairsOf(file, { seed });
+    expect(sets.fixer_pairs_shared).toMatchObject({ train_dpo: 1, test_dpo: 0 });
+    expect(sets.planner_pairs_independent).toMatchObject({ train_dpo: 1, test_dpo: 1 });
+  }
+});
+
 test("the seed alone decides the split, and a large file's is near 5%", async () => {
   const rows = questions(1500);
   async function heldOut(list: object[], seed: number) {
@@ -105,6 +115,7 @@ test("an empty set has an empty file and loses its stale folder, and --no-hf tou
 test.each([
   ['{"question": "Q", "trajectories": [{"planner_prompt": "cut', "cut short"],
   ["{'question': 'Q'}", "not valid at byte 2"],
+  ["{}\r{}", "LF or CRLF"],
   ["[]", "not a JSON object"],
   ['{"question": "Q"}', 'no "trajectories"'],
   ['{"trajectories": []}', 'no "question"'],
@@ -119,6 +130,10 @@ test.each([
   for (const hf of [true, false])
     await expect(pairsOf(file, { out, hf })).rejects.toThrow(new RegExp(`line 5: .*${problem}`));
   expect(contents(out)).toEqual(before);
+});
+
+test("an empty file is an error", async () => {
+  await expect(pairsOf(fileOf("\n"))).rejects.toThrow("it has no questions");
 });
 
 test("a byte order mark, CRLF, blank lines and one indented array all give the same rows", async () => {

@@ -1,6 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { JsonScanner, keysOf } from "../../../src/datasets/pairs/bytes/json-scanner.ts";
+import { jsonBytes } from "../../../src/datasets/pairs/bytes/json-string.ts";
+
+const scannerOf = (text: string) => new JsonScanner(jsonBytes(Buffer.from(text)));
 
 const PIECES = [
   "a",
@@ -32,7 +35,7 @@ function succeeds(work: () => unknown) {
 test("strings have the text and the equality that JSON.parse gives them, however they are spelled", () => {
   const property = fc.property(inner, inner, inner, (opening, one, other) => {
     const spellings = [`"${opening}${one}"`, `"${opening}${other}"`];
-    const json = new JsonScanner(Buffer.from(spellings.join(" ")));
+    const json = scannerOf(spellings.join(" "));
     const first = json.string();
     const second = json.string(first);
     json.end();
@@ -44,7 +47,7 @@ test("strings have the text and the equality that JSON.parse gives them, however
 });
 
 test("half a surrogate pair becomes U+FFFD", () => {
-  const json = new JsonScanner(Buffer.from(String.raw`"\ud83d\u0041\ude00\ud83d"`));
+  const json = scannerOf(String.raw`"\ud83d\u0041\ude00\ud83d"`);
   expect(json.string().utf8().toString()).toBe("\uFFFDA\uFFFD\uFFFD");
 });
 
@@ -61,7 +64,7 @@ test("a damaged line is refused exactly when JSON.parse refuses it", () => {
       whole.splice(at % whole.length, cut, put);
       const line = whole.join("");
       const accepted = succeeds(() => {
-        const json = new JsonScanner(Buffer.from(line));
+        const json = scannerOf(line);
         let last: ReturnType<typeof json.string> | undefined;
         json.object(keysOf("a"), () => {
           last = json.string(last);

@@ -1,5 +1,5 @@
 // Walks one JSON value in UTF-8. It checks all of it, and builds only what the caller asks for.
-import { BACKSLASH, bytesBefore, codeUnitAt, ESCAPED, JsonString, LETTER_U, viewOf } from "./json-string.ts";
+import { BACKSLASH, bytesBefore, codeUnitAt, ESCAPED, type JsonBytes, JsonString, LETTER_U } from "./json-string.ts";
 
 const QUOTE = 0x22;
 const COMMA = 0x2c;
@@ -23,12 +23,12 @@ export function keysOf<const Name extends string>(...names: Name[]): Keys<Name> 
 
 export class JsonScanner {
   readonly #bytes: Buffer;
-  readonly #view: DataView;
+  readonly #source: JsonBytes;
   #at = 0;
 
-  constructor(bytes: Buffer) {
-    this.#bytes = bytes;
-    this.#view = viewOf(bytes);
+  constructor(source: JsonBytes) {
+    this.#bytes = source.bytes;
+    this.#source = source;
   }
 
   /** What comes next. A word is a number, a boolean or null. */
@@ -66,10 +66,10 @@ export class JsonScanner {
   string(like?: JsonString): JsonString {
     this.#expect(QUOTE);
     const start = this.#at - 1;
-    this.#at = start + (like?.sharedWith(this.#view, start) ?? 1);
+    this.#at = start + (like?.sharedWith(this.#source, start) ?? 1);
     if (this.#at - start === like?.length) return like;
-    const escaped = this.#passString() || like !== undefined;
-    return new JsonString(this.#bytes, this.#view, start, this.#at, escaped);
+    this.#passString();
+    return new JsonString(this.#source, start, this.#at);
   }
 
   word(): number | boolean | null {
@@ -89,7 +89,7 @@ export class JsonScanner {
   }
 
   end(): void {
-    if (this.#next() >= 0) this.#fail(this.#at);
+    if (this.#next() >= 0) throw new Error("more follows the object. Give one a line, and end lines with LF or CRLF.");
   }
 
   #skip(): void {
@@ -119,8 +119,7 @@ export class JsonScanner {
 
   /** Goes past the closing quote, and tells whether there was an escape on the way. */
   #passString(): boolean {
-    const bytes = this.#bytes;
-    const view = this.#view;
+    const { bytes, view } = this.#source;
     const end = bytes.length;
     let at = this.#at;
     let escaped = false;

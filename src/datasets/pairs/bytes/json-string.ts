@@ -19,94 +19,96 @@ export function codeUnitAt(bytes: Uint8Array, at: number): number {
   return (HEX[bytes[at]!]! << 12) | (HEX[bytes[at + 1]!]! << 8) | (HEX[bytes[at + 2]!]! << 4) | HEX[bytes[at + 3]!]!;
 }
 
-export function viewOf(bytes: Uint8Array): DataView {
+function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
+/** JSON in UTF-8, and as much room again. Each string is unescaped into the room at the place where it stands. */
+export interface JsonBytes {
+  bytes: Buffer;
+  view: DataView;
+  room: Buffer;
+  roomView: DataView;
+}
+
+/** It takes over the room of `earlier` where that is enough, which ends the life of `earlier`'s strings. */
+export function jsonBytes(bytes: Buffer, earlier?: JsonBytes): JsonBytes {
+  const room = earlier && earlier.room.length >= bytes.length ? earlier.room : Buffer.allocUnsafe(bytes.length);
+  return { bytes, view: viewOf(bytes), room, roomView: viewOf(room) };
+}
+
 export class JsonString {
-  readonly #bytes: Buffer;
-  readonly #view: DataView;
+  /** Of its spelling, with the quotes. */
+  readonly length: number;
+  readonly #source: JsonBytes;
   readonly #start: number;
-  readonly #end: number;
-  readonly #escaped: boolean;
   #json: Buffer | undefined;
   #utf8: Buffer | undefined;
 
-  /** From `start` to `end` lies a valid string, with its quotes. `view` is over the same bytes. */
-  constructor(bytes: Buffer, view: DataView, start: number, end: number, escaped: boolean) {
-    this.#bytes = bytes;
-    this.#view = view;
+  /** From `start` to `end` lies a valid string, with its quotes. */
+  constructor(source: JsonBytes, start: number, end: number) {
+    this.#source = source;
     this.#start = start;
-    this.#end = end;
-    this.#escaped = escaped;
+    this.length = end - start;
   }
 
   static of(text: string): JsonString {
     const bytes = Buffer.from(JSON.stringify(text));
-    return new JsonString(bytes, viewOf(bytes), 0, bytes.length, true);
-  }
-
-  /** Of its spelling, with the quotes. */
-  get length(): number {
-    return this.#end - this.#start;
+    return new JsonString(jsonBytes(bytes), 0, bytes.length);
   }
 
   get isEmpty(): boolean {
     return this.length === 2;
   }
 
-  /** How much of its spelling is repeated from `start` in `view`. It never stops inside an escape. */
-  sharedWith(view: DataView, start: number): number {
-    const own = this.#view;
-    const from = this.#start;
-    const most = Math.min(this.length, view.byteLength - start);
-    let shared = 0;
-    while (shared + 4 <= most && own.getInt32(from + shared, true) === view.getInt32(start + shared, true)) shared += 4;
-    while (shared < most && own.getUint8(from + shared) === view.getUint8(start + shared)) shared++;
-    if (shared === this.length) return shared;
-    // An escape is at most six bytes long, so none is open where the last five hold no backslash.
-    for (let at = shared - 1; at > 0 && at >= shared - 5; at--) if (own.getUint8(from + at) === BACKSLASH) shared = at;
-    return shared;
-  }
-
   json(): Buffer {
-    this.#json ??= this.#bytes.subarray(this.#start, this.#end);
+    this.#json ??= this.#source.bytes.subarray(this.#start, this.#start + this.length);
     return this.#json;
   }
 
   utf8(): Buffer {
-    this.#utf8 ??= this.#escaped
-      ? withoutEscapes(this.#bytes, this.#view, this.#start + 1, this.#end - 1)
-      : this.#bytes.subarray(this.#start + 1, this.#end - 1);
+    this.#utf8 ??= withoutEscapes(this.#source, this.#start + 1, this.#start + this.length - 1);
     return this.#utf8;
+  }
+
+  /** How much of its spelling is repeated from `start` in `other`. It never stops inside an escape. */
+  sharedWith(other: JsonBytes, start: number): number {
+    const { bytes, view } = this.#source;
+    const otherView = other.view;
+    const from = this.#start;
+    const most = Math.min(this.length, other.bytes.length - start);
+    let shared = 0;
+    // Eight bytes at a time. Only zeros are equal with other bits, and a valid string has no zero bytes.
+    while (shared + 8 <= most && view.getFloat64(from + shared, true) === otherView.getFloat64(start + shared, true)) {
+      shared += 8;
+    }
+    while (shared < most && bytes[from + shared] === other.bytes[start + shared]) shared++;
+    return outsideEscape(bytes, from, from + shared) - from;
   }
 
   /** However either is spelled: `"é"` equals `"\u00e9"`. */
   equals(other: JsonString): boolean {
-    const shared = this === other ? this.length : this.sharedWith(other.#view, other.#start);
+    const shared = this === other ? this.length : this.sharedWith(other.#source, other.#start);
     if (shared === this.length) return true;
-    const mayBeRespelled = [this, other].some((one) => one.#bytes[one.#start + shared] === BACKSLASH);
+    const mayBeRespelled = [this, other].some((one) => one.#source.bytes[one.#start + shared] === BACKSLASH);
     return mayBeRespelled && this.utf8().equals(other.utf8());
   }
 }
 
-const SLAB_BYTES = 1 << 16;
-
-/** Unescaped strings are cut from one slab after another, which costs far less than a buffer each. */
-let slab = Buffer.alloc(0);
-let slabView = viewOf(slab);
-let slabUsed = 0;
-
-function withoutEscapes(bytes: Buffer, view: DataView, start: number, end: number): Buffer {
-  if (slabUsed + end - start > slab.length) {
-    slab = Buffer.allocUnsafeSlow(Math.max(SLAB_BYTES, end - start));
-    slabView = viewOf(slab);
-    slabUsed = 0;
+/** `at`, or the start of the escape that it lies inside, in the valid string whose quote is at `start`. */
+function outsideEscape(bytes: Uint8Array, start: number, at: number): number {
+  for (let last = at - 1; last > start && last > at - 6; last--) {
+    if (bytes[last] !== BACKSLASH) continue;
+    let backslashes = 1;
+    while (bytes[last - backslashes] === BACKSLASH) backslashes++;
+    const isOpen = backslashes % 2 === 1 && (last === at - 1 || bytes[last + 1] === LETTER_U);
+    return isOpen ? last : at;
   }
-  const out = slab;
-  const outView = slabView;
-  const first = slabUsed;
-  let to = first;
+  return at;
+}
+
+function withoutEscapes({ bytes, view, room: out, roomView: outView }: JsonBytes, start: number, end: number): Buffer {
+  let to = start;
   let at = start;
   while (at < end) {
     // Four bytes at a time, up to the next backslash.
@@ -135,8 +137,7 @@ function withoutEscapes(bytes: Buffer, view: DataView, start: number, end: numbe
       to = writeCodePoint(out, to, point);
     }
   }
-  slabUsed = to;
-  return out.subarray(first, to);
+  return out.subarray(start, to);
 }
 
 /** How many bytes of a little-endian word come before the first that has its high bit set in `found`. */
