@@ -12,6 +12,8 @@ const vulkan = fileURLToPath(new URL("../../.cache/vulkan/", import.meta.url));
 const LAVAPIPE = {
   LD_LIBRARY_PATH: join(vulkan, "lib"),
   VK_DRIVER_FILES: join(vulkan, "share/vulkan/icd.d/lvp_icd.x86_64.json"),
+  // Compiling shaders is nearly all of the time.
+  GALLIVM_PERF: "nopt",
 };
 
 type Results = Record<string, number[]>;

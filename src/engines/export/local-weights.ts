@@ -14,7 +14,7 @@ export function learnerAddress(url: string | undefined): Address {
 export async function withLocalWeights<Result>(
   { folder }: Version,
   learnerUrl: string | undefined,
-  read: (folder: string) => Result,
+  read: (folder: string) => Result | Promise<Result>,
 ): Promise<Result> {
   if (!isRemoteVersion(folder)) return read(folder);
   const { fetchRemoteVersion } = await import("../tinker/download.ts");

@@ -26,7 +26,7 @@ interface Llama {
   model: string;
   /** A token that is whole text, so the server reports it. */
   plainToken: number;
-  /** The server's caches are keyed by tokens alone and cannot be emptied, so a salt or an adapter ends their use. */
+  /** The server has no salt and no way to empty its caches, so the first salt or adapter ends their use. */
   useCache: boolean;
   lora: LoraScales;
 }
