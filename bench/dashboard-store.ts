@@ -37,7 +37,7 @@ function conversation(id: string, model: string, turns: number, tokensInMessage:
       ...(index === 0 ? { model } : { parent: index - 1 }),
       message: { role, content },
       sampled,
-      tokens: new Uint32Array(tokensInMessage).map(() => 200 + 40_000 ** random()),
+      tokens: new Uint32Array(tokensInMessage).map(() => 260 + 40_000 ** random()),
       logprobs: new Float32Array(sampled ? tokensInMessage - 3 : 0).map(() => Math.log(random())),
       createdAt: startedAt,
     });

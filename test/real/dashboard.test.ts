@@ -8,6 +8,7 @@ import { afterAll, expect, onTestFinished, test } from "vitest";
 import { evaluate } from "../../src/envs/evaluate.ts";
 import { serve, serveModel } from "../../src/server/serve.ts";
 import { addFeedback } from "../../src/store/feedback.ts";
+import { saveTrace } from "../../src/store/traces.ts";
 import { saveStep, saveTraining } from "../../src/store/trainings.ts";
 import { CALL_TEXT, chat, TOOLS, user } from "../gateway/chat.ts";
 import { launchChromium } from "../support/browser.ts";
@@ -169,6 +170,18 @@ test("on a phone in the dark, every view shows empty, full and failed, and marku
     await see(path, text);
     await expectAccessible(page);
   }
+  const routing = { experts: new Uint16Array(2 * 45_000).fill(300, -1), layers: 1, topK: 2 };
+  const arrays = {
+    tokens: new Uint32Array(45_000).fill(97).fill(122, -1),
+    logprobs: new Float32Array(30_000).fill(-7, -1),
+  };
+  const node = { ...arrays, routing, model: "tiny", message: user(""), sampled: true, createdAt: 0 };
+  await store.commit(() => saveTrace(store, { info: { id: "long", startedAt: 0 }, nodes: [node], calls: [] }));
+  await page.goto("/tokens/long");
+  await page.locator('[aria-valuemax="44999"]').press("End");
+  await page.getByText("0 300").waitFor();
+  expect(await page.locator(".inspector").innerText()).toMatch(/"z"[\s\S]*44,999[\s\S]*−7/);
+  expect(await page.locator(".blocks span").count()).toBeLessThan(5000);
   expect(faults).toEqual([]);
 
   await see("/traces/missing", 'No reply or trace has the id "missing".');

@@ -106,6 +106,16 @@ test("a branch's tokens are those that the engine saw and sampled, spelled one b
   expect(segments.at(-1).pieces.slice(-3)).toEqual(["", "é", "<|im_end|>"]);
   expect(special).toEqual([tinyId("<|im_start|>"), tinyId("<|im_end|>")]);
 
+  const long = { model: "tiny", tokens: new Uint32Array(20_003).fill(97), logprobs: Float32Array.of(-1, -2, -3, -4) };
+  long.tokens.set(Buffer.from("é"), 19_999);
+  await store.commit(() => saveTrace(store, said("long", "", {}, long)));
+  const first = await get("traces/long/tokens");
+  expect([first.total, first.segments[0].ids.length, first.segments[0].logprobs]).toEqual([20_003, 20_000, [-1]]);
+  expect(await get(`traces/long/tokens?offset=${first.next}`)).toMatchObject({
+    next: null,
+    segments: [{ pieces: ["é", "a", "a"], logprobs: [-2, -3, -4] }],
+  });
+
   const routing = { experts: Uint16Array.of(1, 2, 3, 4, 5, 6, 7, 300), layers: 2, topK: 2 };
   const node = { model: "nobody/not-on-this-machine", tokens: Uint32Array.of(7, 8), routing };
   await store.commit(() => saveTrace(store, said("a/b c", "", {}, node)));

@@ -16,7 +16,7 @@ const TracesQuery = z.object({
   only: z.enum(["errors", "forks", "feedback", "rewards", "live"]).optional(),
   before: Count.optional(),
 });
-const TokensQuery = z.object({ node: Count.optional() });
+const TokensQuery = Offset.extend({ node: Count.optional() });
 const ExpertsQuery = z.object({ node: Count, token: Count });
 const GridQuery = Offset.extend({ step: Count.optional() });
 const PairsQuery = Offset.extend({ by: z.enum(["final", "local"]).default("final") });
@@ -42,13 +42,10 @@ export function recordRoutes(store: Store, model: Model, { ask }: Reader): Hono 
     })
     .get("/traces/:id", (c) => send(c, ask("trace", c.req.param("id"))))
     .get("/traces/:id/tokens", async (c) => {
-      const { node } = queryOf(c, TokensQuery);
-      return c.json(await branchTokens(store, findTrace(store, c.req.param("id")), node, detokenizerOf));
+      const query = queryOf(c, TokensQuery);
+      return c.json(await branchTokens(store, findTrace(store, c.req.param("id")), query, detokenizerOf));
     })
-    .get("/traces/:id/experts", (c) => {
-      const { node, token } = queryOf(c, ExpertsQuery);
-      return c.json(expertsAt(findTrace(store, c.req.param("id")), node, token));
-    })
+    .get("/traces/:id/experts", (c) => c.json(expertsAt(store, c.req.param("id"), queryOf(c, ExpertsQuery))))
     .get("/updates", (c) => send(c, ask("updates", queryOf(c, Offset).offset)))
     .get("/updates/:id", (c) => send(c, ask("update", c.req.param("id"))))
     .get("/runs", (c) => send(c, ask("runs", queryOf(c, Offset).offset)))

@@ -1,12 +1,18 @@
 // A branch's exact tokens, spelled by the tokenizer that made them.
 import { feedbackOnTrace, findSample } from "../../store/feedback.ts";
+import { rowToNode } from "../../store/node-rows.ts";
 import type { Store } from "../../store/store.ts";
 import { CallError } from "../../trace/errors.ts";
-import { indicesTo, leavesOf } from "../../trace/graph.ts";
+import { indicesTo, leavesOf, tokensOf } from "../../trace/graph.ts";
 import type { Role } from "../../trace/message.ts";
 import type { Call, Trace } from "../../trace/trace.ts";
 import type { DetokenizerOf } from "./detokenizers.ts";
 
+/** Few enough to spell without holding up a model call. */
+const PAGE = 20_000;
+const MOST_BYTES_IN_CHARACTER = 4;
+
+/** One message's tokens, or as many of them as are on this page. */
 export interface TokenSegment {
   node: number;
   role: Role;
@@ -27,7 +33,11 @@ export interface BranchTokens {
   node: number | null;
   leaves: number[];
   model?: string;
-  /** The ids in this branch that are special tokens. */
+  /** In the whole branch. */
+  total: number;
+  sampled: number;
+  next: number | null;
+  /** The ids on this page that are special tokens. */
   special: number[];
   segments: TokenSegment[];
 }
@@ -37,61 +47,79 @@ export interface TokenExperts {
   layers: number[][];
 }
 
-function requireNode({ info, nodes }: Trace, node: number): void {
-  if (!nodes[node]) throw new CallError("not_found", `The trace "${info.id}" has no node ${node}.`);
-}
-
-/** More digits than anyone reads would double the size of a long branch. */
+/** More digits than anyone reads would double the size of a page. */
 function rounded(values: ArrayLike<number>): number[] {
   return Array.from(values, (value) => Math.round(value * 1e5) / 1e5);
 }
 
-/** By default, the newest branch. */
+/** By default, of the newest branch. */
 export async function branchTokens(
   store: Store,
   trace: Trace,
-  chosen: number | undefined,
+  { node: chosen, offset }: { node?: number; offset: number },
   detokenizerOf: DetokenizerOf,
 ): Promise<BranchTokens> {
-  if (chosen !== undefined) requireNode(trace, chosen);
+  const { info, nodes, calls } = trace;
+  if (chosen !== undefined && !nodes[chosen]) {
+    throw new CallError("not_found", `The trace "${info.id}" has no node ${chosen}.`);
+  }
   const leaves = leavesOf(trace);
   const last = chosen ?? leaves.at(-1);
-  const path = last === undefined ? [] : indicesTo(trace, last);
-  const model = trace.nodes[path[0] ?? 0]?.model;
+  const indices = last === undefined ? [] : indicesTo(trace, last);
+  const path = indices.map((index) => nodes[index]!);
+  const all = tokensOf(path);
+  const model = path[0]?.model;
   const detokenizer = model === undefined ? undefined : await detokenizerOf(model);
   const spell = detokenizer?.stream();
-  const callOf = new Map(trace.calls.map((call) => [call.node, call]));
-  const feedback = feedbackOnTrace(store, trace.info.id).reverse();
-  const special = new Set<number>();
-  const segments = path.map((node): TokenSegment => {
-    const { message, tokens, logprobs, advantages, routing } = trace.nodes[node]!;
-    const call = callOf.get(node);
+  // A character may have begun on the page before.
+  for (const id of all.subarray(Math.max(0, offset - MOST_BYTES_IN_CHARACTER), offset)) spell?.(id);
+  const callOf = new Map(calls.map((call) => [call.node, call]));
+  const feedback = feedbackOnTrace(store, info.id).reverse();
+
+  let end = 0;
+  const segments = path.flatMap(({ message, tokens, logprobs, advantages, routing }, depth): TokenSegment[] => {
+    end += tokens.length;
+    /** The part that is on this page, of an array that ends where this message does. */
+    function onPage(length: number): [number, number] {
+      return [Math.max(0, offset - end + length), Math.max(0, offset + PAGE - end + length)];
+    }
+    const ids = Array.from(tokens.subarray(...onPage(tokens.length)));
+    if (ids.length === 0) return [];
+    const call = callOf.get(indices[depth]);
     const samples = feedback.filter((item) => item.call === call?.id).map(({ id }) => findSample(store, id));
     const known = advantages ?? samples.find(Boolean)?.advantages;
-    const ids = Array.from(tokens);
-    for (const id of ids) if (detokenizer?.isControl(id)) special.add(id);
-    return {
-      node,
+    const segment = {
+      node: indices[depth]!,
       role: message.role,
       ids,
       pieces: spell ? ids.map(spell) : null,
-      logprobs: rounded(logprobs),
-      advantages: known && rounded(known),
+      logprobs: rounded(logprobs.subarray(...onPage(logprobs.length))),
+      advantages: known && rounded(known.slice(...onPage(logprobs.length))),
       logprobKind: call?.logprobKind,
       routed: routing !== undefined,
     };
+    return [segment];
   });
-  return { trace: trace.info.id, node: last ?? null, leaves, model, special: [...special], segments };
+
+  return {
+    ...{ trace: info.id, node: last ?? null, leaves, model, segments },
+    total: all.length,
+    sampled: path.reduce((sum, { logprobs }) => sum + logprobs.length, 0),
+    next: offset + PAGE < all.length ? offset + PAGE : null,
+    special: [...new Set(all.subarray(offset, offset + PAGE))].filter((id) => detokenizer?.isControl(id)),
+  };
 }
 
 /** One token's at a time, since a long branch has hundreds for each token. */
-export function expertsAt(trace: Trace, node: number, token: number): TokenExperts {
-  requireNode(trace, node);
-  const { routing, tokens } = trace.nodes[node]!;
-  if (!routing || token >= tokens.length) {
-    throw new CallError("not_found", `Node ${node} has no routing for token ${token}.`);
+export function expertsAt(store: Store, trace: string, { node, token }: { node: number; token: number }): TokenExperts {
+  const stored = store
+    .sql("SELECT nodes.* FROM traces JOIN nodes ON trace = seq WHERE id = ? AND position = ?")
+    .get(trace, node);
+  const found = stored ? rowToNode(stored) : undefined;
+  if (!found?.routing || token >= found.tokens.length) {
+    throw new CallError("not_found", `The trace "${trace}" has no routing for token ${token} of node ${node}.`);
   }
-  const { experts, layers, topK } = routing;
+  const { experts, layers, topK } = found.routing;
   const row = experts.subarray(token * layers * topK);
   return { layers: Array.from({ length: layers }, (_, layer) => [...row.subarray(layer * topK, (layer + 1) * topK)]) };
 }

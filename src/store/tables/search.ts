@@ -4,8 +4,6 @@ export const MESSAGES_PER_TRACE = 2 ** 20;
 // Writers of traces never touch these tables. The dashboard fills them when the server has time.
 export const SEARCH_TABLES = `
 CREATE VIRTUAL TABLE message_text USING fts5 (text, columnsize = 0);
--- Otherwise the words of a deleted message would stay in the index until it is next merged.
-INSERT INTO message_text (message_text, rank) VALUES ('secure-delete', 1);
 
 -- The rowid of the last node that has been indexed.
 CREATE TABLE indexed_nodes (last INTEGER NOT NULL) STRICT;

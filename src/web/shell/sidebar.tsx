@@ -50,10 +50,12 @@ function Serving({ state, isUp }: { state: ServerState; isUp: boolean }): VNode 
         {isUp ? "Serving" : "Stopped"}
       </div>
       <strong class="clip" data-serving>
-        {fixed ?? versionName(adapter && { adapter: adapter.name, number: adapter.serving })}
+        {model === null
+          ? "Any model"
+          : (fixed ?? versionName(adapter && { adapter: adapter.name, number: adapter.serving }))}
       </strong>
       <span class="muted small clip" title={model ?? undefined}>
-        {model ? lastPart(model) : "Relay"}
+        {model ? lastPart(model) : "Relayed to a provider"}
       </span>
       {lesson?.status === "running" && <Progress label={`Teaching: ${lesson.sentence}`} value={lesson.progress} />}
     </div>

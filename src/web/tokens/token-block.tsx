@@ -6,6 +6,14 @@ import { type Palette, readingAt, type Strand, tintOf } from "./colouring.ts";
 /** A guess, for the height of a block that has not been drawn yet. */
 const TOKENS_IN_LINE = 18;
 
+/** Unicode has a picture for each of the first 32 control characters. */
+function visible(piece: string): string {
+  return piece.replace(/\p{Cc}/gu, (character) => {
+    if (character === "\n") return "↵\n";
+    return character < " " ? String.fromCharCode(0x2400 + character.charCodeAt(0)) : "␦";
+  });
+}
+
 interface BlockProps {
   strand: Strand;
   from: number;
@@ -49,7 +57,7 @@ function Block({ strand, from, to, offset, palette, isEager, selected }: BlockPr
         style={strength ? { "--strength": strength.toFixed(2) } : undefined}
         data-at={offset + index}
       >
-        {piece ? piece.replaceAll("\n", "↵\n") : piece === "" ? "◌" : id}
+        {piece ? visible(piece) : piece === "" ? "◌" : id}
       </span>
     );
   }

@@ -11,6 +11,7 @@ import { Page } from "../ui/page.tsx";
 import { Empty, Loaded, Notice } from "../ui/states.tsx";
 import { Experts, TokenFacts } from "./token-facts.tsx";
 import { TokenField } from "./token-field.tsx";
+import { useBranch } from "./use-branch.ts";
 
 const COLOURINGS = [
   ["mask", "Mask"],
@@ -32,7 +33,7 @@ export function LatestTokensPage(): VNode {
 
 export function TokensPage({ id }: { id: string }): VNode {
   const { node } = useQuery();
-  const branch = useApi<BranchTokens>(apiPath(["traces", id, "tokens"], { node }));
+  const branch = useBranch(id, node);
   const messages = (
     <a class="button" href={pathTo(["traces", id], { node })}>
       <Icon name="traces" />
@@ -47,13 +48,12 @@ export function TokensPage({ id }: { id: string }): VNode {
 }
 
 function Branch({ branch }: { branch: BranchTokens }): VNode {
-  const { trace, node, leaves, model, special, segments } = branch;
+  const { trace, node, leaves, model, special, segments, total, sampled } = branch;
   const { colour } = useQuery();
   const [colouring] = COLOURINGS.find(([name]) => name === colour) ?? COLOURINGS[0];
-  const total = segments.reduce((sum, { ids }) => sum + ids.length, 0);
-  const sampled = segments.reduce((sum, { logprobs }) => sum + logprobs.length, 0);
+
   const branches = leaves.map((leaf, index): [string, string] => [String(leaf), `${index + 1} of ${leaves.length}`]);
-  if (node !== null && !leaves.includes(node)) branches.push([String(node), `Up to message ${segments.length}`]);
+  if (node !== null && !leaves.includes(node)) branches.push([String(node), "Up to the chosen message"]);
   return (
     <>
       <div class="row">
