@@ -95,6 +95,7 @@ test.each<[string | object, RegExp]>([
   [{ text: "a" }, /line 3: a row needs "messages".*has \["text"\]/],
   [{ prompt: [question], completion: [{ role: "bot", content: "a" }] }, /line 3: completion\[0\]\.role must be/],
   [{ messages: [question, { ...yes, weight: 0.5 }] }, /line 3: messages\[1\]\.weight must be 0 or 1/],
+  [{ messages: [{ role: "user", content: null }, yes] }, /line 3: messages\[0\]\.content is required/],
   [{ messages: [] }, /line 3: messages must hold at least one/],
   [{ messages: [question, yes], tools: "none" }, /line 3: tools must be a list/],
   [{ prompt: "a", chosen: "yes" }, /line 3: rejected is required/],

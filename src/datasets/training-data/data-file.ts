@@ -20,10 +20,6 @@ const READERS: Record<string, (path: string) => AsyncIterable<Row>> = {
   ".parquet": parquet,
 };
 
-export function isDataFile(name: string): boolean {
-  return extname(name).toLowerCase() in READERS;
-}
-
 /** Each row may be in any layout that `docs/check.md` lists. A bad one is an error that names its place. */
 export async function* readExamples(path: string): AsyncGenerator<Example> {
   const now = Date.now();

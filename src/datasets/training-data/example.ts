@@ -51,11 +51,9 @@ export interface TokenExample extends Placed {
   mask: Uint8Array;
   logprobs: Float32Array;
   advantages?: Float32Array;
-  reward?: number;
   trace?: string;
   task?: string;
-  group?: string;
-  calls: { id?: string; start: number; end: number; finishReason?: string; temperature?: number }[];
+  calls: { id?: string; start: number; end: number; finishReason?: string }[];
   /** The shape that its expert routing claims, and how many ids it holds. */
   routing?: { shape: number[]; length: number };
   samplingMask?: (number[] | null)[];

@@ -90,10 +90,8 @@ const SAMPLE_ROW = z.object({
   mask: z.array(z.literal([true, false, 0, 1])),
   logprobs: floats,
   advantages: floats.nullish(),
-  reward: z.number().nullish(),
   trace: z.string().nullish(),
   task: z.string().nullish(),
-  group: z.string().nullish(),
   sampling_mask: z.array(z.array(z.int()).nullable()).nullish(),
   routed_experts: z.object({ data: z.string(), shape: z.array(z.int()), dtype: z.enum(["uint8", "uint16"]) }).nullish(),
   calls: z
@@ -103,7 +101,6 @@ const SAMPLE_ROW = z.object({
         start: z.int(),
         end: z.int(),
         finish_reason: z.string().nullish(),
-        temperature: z.number().nullish(),
       }),
     )
     .default([]),
@@ -121,16 +118,13 @@ function tokenExample({ body }: Row, place: string): TokenExample {
     mask: Uint8Array.from(row.mask, Number),
     logprobs: row.logprobs,
     advantages: row.advantages ?? undefined,
-    reward: row.reward ?? undefined,
     trace: row.trace ?? undefined,
     task: row.task ?? undefined,
-    group: row.group ?? undefined,
-    calls: row.calls.map(({ id, start, end, finish_reason, temperature }) => ({
+    calls: row.calls.map(({ id, start, end, finish_reason }) => ({
       id,
       start,
       end,
       finishReason: finish_reason ?? undefined,
-      temperature: temperature ?? undefined,
     })),
     routing: routed && {
       shape: routed.shape,

@@ -43,6 +43,8 @@ function strictMessage(message: JsonObject, source: JsonSource, path: JsonPath):
   const { role, tool_calls: calls, tool_call_id: id, thinking, reasoning } = message;
   return {
     ...message,
+    // A null question is a missing value, and must not train as an empty one.
+    content: message.content ?? (role === "user" ? undefined : message.content),
     reasoning: reasoning ?? thinking,
     tool_call_id: role === "tool" ? (id ?? "") : undefined,
     tool_calls: Array.isArray(calls)
