@@ -22,6 +22,8 @@ export function forgetUser(store: Store, user: string): Forgotten {
     return { feedback, traces: Number(store.sql(`DELETE ${owned}`).run(user).changes) };
   });
 
+  // Deleted words stay in the text index until it is merged.
+  store.sql("INSERT INTO message_text (message_text) VALUES ('optimize')").run();
   // Deleted rows linger in the file's free space and in the log until both are written anew.
   store.sql("VACUUM").run();
   const { busy } = store.sql("PRAGMA wal_checkpoint(TRUNCATE)").get();
