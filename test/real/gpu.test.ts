@@ -12,8 +12,6 @@ const vulkan = fileURLToPath(new URL("../../.cache/vulkan/", import.meta.url));
 const LAVAPIPE = {
   LD_LIBRARY_PATH: join(vulkan, "lib"),
   VK_DRIVER_FILES: join(vulkan, "share/vulkan/icd.d/lvp_icd.x86_64.json"),
-  // Compiling shaders is nearly all of the time.
-  GALLIVM_PERF: "nopt",
 };
 
 type Results = Record<string, number[]>;
@@ -34,9 +32,9 @@ function expectAlike(actual: Results, expected: Results) {
   }
 }
 
-// Between them, these have every operation that Llama has.
-test.each(["qwen2", "qwen3"] as const)("WebGPU gives the CPU's logprobs, gradients and samples: %s", (architecture) => {
-  const { cpu, webgpu } = runJob("compare", { architecture, tied: architecture !== "qwen2" });
+test("WebGPU gives the CPU's logprobs, gradients and samples", () => {
+  // With biases, Qwen3 has every operation of the three architectures. Compiling them is nearly all of the time.
+  const { cpu, webgpu } = runJob("compare", { architecture: "qwen3", config: { attention_bias: true } });
   expectAlike(webgpu, cpu);
   expect(webgpu.scores, "other kernels ran, and they round differently").not.toEqual(cpu.scores);
   expect(webgpu["cached ids"][0]).toBeGreaterThan(250);
