@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -6,7 +7,7 @@ import { countUnindexed, indexSlice } from "../../src/server/dashboard/text-inde
 import { serveModel } from "../../src/server/serve.ts";
 import { forgetUser } from "../../src/store/forget.ts";
 import { deleteTrace, saveTrace } from "../../src/store/traces.ts";
-import { chat, user } from "../gateway/chat.ts";
+import { chat, gate, user } from "../gateway/chat.ts";
 import { post, scratchStore, scriptedModel } from "../support/gateway.ts";
 import { tinyId } from "../support/tiny-tokenizer.ts";
 
@@ -162,4 +163,25 @@ test("runs, their grids and their comparison agree with the evals; feedback show
   expect((await get("updates")).rows).toMatchObject([{ id, feedback: [{ status: "stored", text: "Shorter." }] }]);
   expect((await get(`updates/${id}`)).items).toMatchObject([{ prompt: { content: "hi" }, reply: { content: "ab" } }]);
   expect((await post(`${url}/api/teach`, { sentence: "Be brief." })).status).toBe(409);
+});
+
+test("one lesson runs at a time, and stopping it frees the engine and saves nothing", async () => {
+  const store = scratchStore();
+  const sampling = gate();
+  const scripted = await scriptedModel(["ab"], {
+    supports: ["versions"],
+    beforeToken(_, { signal }) {
+      sampling.open();
+      return once(signal!, "abort");
+    },
+  });
+  const score = async (queries) => queries.map(({ positions }) => ({ logprobs: new Float32Array(positions.length) }));
+  const { url, close } = await serveModel(store, { ...scripted, learner: { score } });
+  onTestFinished(close);
+  const state = async () => (await fetch(`${url}/api/state`)).json();
+  const teach = async () => (await post(`${url}/api/teach`, { sentence: "Your name is Ada." })).status;
+  expect([await teach(), await teach()]).toEqual([202, 409]);
+  await sampling.opened;
+  await post(`${url}/api/teach/stop`, {});
+  await expect.poll(state, { timeout: 30_000 }).toMatchObject({ lesson: { status: "stopped" }, adapters: [] });
 });

@@ -1,4 +1,5 @@
 // `teach` inside the server, one lesson at a time, with its progress.
+import type { Sampler } from "../../engines/sampler.ts";
 import type { OwnCheck } from "../../learn/gate.ts";
 import type { TrainableModel } from "../../learn/sequences.ts";
 import type { Store } from "../../store/store.ts";
@@ -28,6 +29,8 @@ export interface Lesson {
   progress: number;
   /** When it should end, at the pace so far. Absent until there is a pace. */
   endsAt?: number;
+  /** True once its version is in service, and only its test is left. */
+  saved: boolean;
   version?: number;
   error?: string;
 }
@@ -36,33 +39,39 @@ export interface Lessons {
   /** The one that is running, or else the last since the server started. */
   latest(): Lesson | undefined;
   start(sentence: string, adapter: string): Lesson;
-  /** Takes effect at the next stage or step. A version that is saved already stays. */
+  /** A version that is saved already stays in service, untested. */
   stop(): void;
+}
+
+/** Sampling takes whole stages, so a lesson can stop in time only if that does. */
+function stoppable(model: TrainableModel, stopped: AbortSignal): TrainableModel {
+  const sample: Sampler["sample"] = (request) =>
+    model.sampler.sample({ ...request, signal: AbortSignal.any([stopped, request.signal ?? stopped]) });
+  return { ...model, sampler: { ...model.sampler, sample } };
 }
 
 export function openLessons(store: Store, model: TrainableModel, { inTurn, ownCheck }: Teaching): Lessons {
   let latest: Lesson | undefined;
-  let stopping = false;
+  let stopping = new AbortController();
 
-  async function run(lesson: Lesson): Promise<void> {
+  async function run(lesson: Lesson, stopped: AbortSignal): Promise<void> {
     const { teach } = await import("../../learn/teach/teach.ts");
     const startedAt = Date.now();
     let stage = -1;
     function reach(progress: number): void {
-      // Past training, the version is in service, and only its test is left.
-      if (stopping && stage <= TRAINING_STAGE) throw new CallError("cancelled", "The lesson was stopped.");
+      stopped.throwIfAborted();
       lesson.progress = progress;
       if (progress > 0) lesson.endsAt = Math.round(startedAt + (Date.now() - startedAt) / progress);
     }
     const [from, to] = SHARES.slice(TRAINING_STAGE) as [number, number];
-    const { version } = await teach(store, model, {
+    const { version } = await teach(store, stoppable(model, stopped), {
       ...SETTINGS,
       ownCheck,
       sentence: lesson.sentence,
       adapter: lesson.adapter,
       onStage(name): void {
-        lesson.stage = name;
-        reach(SHARES[++stage] ?? lesson.progress);
+        Object.assign(lesson, { stage: name, saved: ++stage > TRAINING_STAGE });
+        reach(SHARES[stage] ?? lesson.progress);
       },
       onStep: (done) => reach(from + ((to - from) * done) / SETTINGS.steps),
     });
@@ -76,16 +85,16 @@ export function openLessons(store: Store, model: TrainableModel, { inTurn, ownCh
         throw new CallError("conflict", `"${latest.sentence}" is still being taught. Wait for it, or stop it.`);
       }
       const stage = "Waiting for earlier feedback";
-      const lesson: Lesson = { id: newId(), sentence, adapter, status: "running", stage, progress: 0 };
+      const lesson: Lesson = { id: newId(), sentence, adapter, status: "running", stage, progress: 0, saved: false };
       latest = lesson;
-      stopping = false;
-      inTurn(() => run(lesson)).catch((error) => {
-        Object.assign(lesson, { status: stopping ? "stopped" : "failed", error: messageOf(error) });
+      stopping = new AbortController();
+      const { signal } = stopping;
+      inTurn(() => run(lesson, signal)).catch((error) => {
+        lesson.status = signal.aborted ? "stopped" : "failed";
+        lesson.error = signal.aborted ? "The lesson was stopped." : messageOf(error);
       });
       return lesson;
     },
-    stop(): void {
-      stopping = true;
-    },
+    stop: () => stopping.abort(),
   };
 }

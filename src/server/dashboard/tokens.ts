@@ -7,6 +7,7 @@ import { indicesTo, leavesOf, tokensOf } from "../../trace/graph.ts";
 import type { Role } from "../../trace/message.ts";
 import type { Call, Trace } from "../../trace/trace.ts";
 import type { DetokenizerOf } from "./detokenizers.ts";
+import { rolloutAdvantage } from "./rollout-advantage.ts";
 
 /** Few enough to spell without holding up a model call. */
 const PAGE = 20_000;
@@ -21,7 +22,7 @@ export interface TokenSegment {
   pieces: string[] | null;
   /** Parallel to the end of `ids`, which is what the engine sampled. Null where unknown. */
   logprobs: (number | null)[];
-  /** Parallel to `logprobs`: from training on a reward, or else from the latest feedback on this reply. */
+  /** Parallel to `logprobs`: as imported, or from the latest feedback on this reply, or from GRPO. */
   advantages?: number[];
   logprobKind?: Call["logprobKind"];
   routed: boolean;
@@ -75,6 +76,7 @@ export async function branchTokens(
   for (const id of all.subarray(Math.max(0, offset - MOST_BYTES_IN_CHARACTER), offset)) spell?.(id);
   const callOf = new Map(calls.map((call) => [call.node, call]));
   const feedback = feedbackOnTrace(store, info.id).reverse();
+  const ofRollout = rolloutAdvantage(store, info);
 
   let end = 0;
   const segments = path.flatMap(({ message, tokens, logprobs, advantages, routing }, depth): TokenSegment[] => {
@@ -87,7 +89,10 @@ export async function branchTokens(
     if (ids.length === 0) return [];
     const call = callOf.get(indices[depth]);
     const samples = feedback.filter((item) => item.call === call?.id).map(({ id }) => findSample(store, id));
-    const known = advantages ?? samples.find(Boolean)?.advantages;
+    const known =
+      advantages ??
+      samples.find(Boolean)?.advantages ??
+      (ofRollout === undefined ? undefined : logprobs.map(() => ofRollout));
     const segment = {
       node: indices[depth]!,
       role: message.role,

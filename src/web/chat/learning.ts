@@ -30,9 +30,10 @@ export async function giveFeedback(turn: Turn, sentence: string): Promise<void> 
 
 async function outcomeOf(id: string): Promise<Exclude<Feedback, { status: "pending" }>> {
   for (;;) {
-    const { items } = await requestJson<UpdateDetail>(apiPath(["updates", id]));
-    const { feedback } = items.find((item) => item.feedback.id === id)!;
-    if (feedback.status !== "pending") return feedback;
+    // The feedback is stored, so a server that has stopped applies it once it is back.
+    const update = await requestJson<UpdateDetail>(apiPath(["updates", id])).catch(() => undefined);
+    const feedback = update?.items.find((item) => item.feedback.id === id)?.feedback;
+    if (feedback && feedback.status !== "pending") return feedback;
     await sleep(CHECK_MS);
   }
 }

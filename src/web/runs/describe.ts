@@ -2,8 +2,10 @@ import type { Run } from "../../store/runs.ts";
 import type { Training } from "../../store/trainings.ts";
 import { lastPart } from "../lib/format.ts";
 
+const SILENT_AFTER_MS = 30 * 60 * 1000;
+
 /** The weights that played a run: each agent's adapter, or else its model. */
-export function weightsOf({ config }: Run): string {
+function weightsOf({ config }: Run): string {
   const agents = Object.keys(config).flatMap((key) =>
     /^(?!set\.).*\.model$/.test(key) ? key.slice(0, -".model".length) : [],
   );
@@ -17,4 +19,9 @@ export function evalTitle(run: Run): string {
 
 export function trainingTitle({ method, input }: Training): string {
   return `${method.toUpperCase()} on ${lastPart(input)}`;
+}
+
+/** A process that was killed leaves its training "running" for ever. */
+export function statusOf({ status, updatedAt }: Training): string {
+  return status === "running" && Date.now() - updatedAt > SILENT_AFTER_MS ? "no news" : status;
 }

@@ -11,6 +11,14 @@ export interface Reason {
   count: number;
 }
 
+/** The reasons whose names do not explain them. */
+const MEANINGS: Record<string, string> = {
+  flat_group: "every rollout of the task got the same reward",
+  tied: "the replies to a prompt got the same reward",
+  equal_sides: "every reply to a prompt was the same",
+  one_reply: "a prompt was answered only once",
+};
+
 const COLUMNS: Column<Reason>[] = [
   { name: "What", cell: ({ what }) => what },
   { name: "Why", class: "main", cell: ({ why }) => <div class="text">{why}</div> },
@@ -25,7 +33,7 @@ export function reasonsIn(what: string, ...counts: (Record<string, number> | und
   }
   return [...totals]
     .filter(([, count]) => count > 0)
-    .map(([why, count]) => ({ id: what + why, what, why: inWords(why), count }));
+    .map(([why, count]) => ({ id: what + why, what, why: MEANINGS[why] ?? inWords(why), count }));
 }
 
 export function Reasons({ reasons }: { reasons: Reason[] }): VNode {

@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { PairList, PairSideView } from "../../server/dashboard/queries/pairs.ts";
 import { apiPath, useApi } from "../lib/api.ts";
-import { counted, decimal } from "../lib/format.ts";
+import { counted, decimal, gistOf } from "../lib/format.ts";
 import { pathTo, setQuery, useQuery } from "../lib/router.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Select } from "../ui/inputs.tsx";
@@ -66,10 +66,11 @@ function Pair({ pair: { task, agent, prompt, chosen, rejected } }: { pair: PairL
         <Fold
           summary={
             <>
-              The prompt of {task} <Badge>{agent}</Badge>
+              {agent !== "main" && <Badge>{agent}</Badge>} {gistOf(prompt)}
             </>
           }
         >
+          <div class="label">The last message before the replies, in task {task}</div>
           <MessageBody message={prompt} />
         </Fold>
       ) : (

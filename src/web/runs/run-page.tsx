@@ -9,7 +9,7 @@ import { Fold } from "../ui/long-text.tsx";
 import { Page } from "../ui/page.tsx";
 import { Loaded, Notice } from "../ui/states.tsx";
 import { When } from "../ui/when.tsx";
-import { evalTitle, trainingTitle } from "./describe.ts";
+import { evalTitle, statusOf, trainingTitle } from "./describe.ts";
 import { EvalTotals } from "./eval-totals.tsx";
 import { LeftOut } from "./left-out.tsx";
 import { Pairs } from "./pairs.tsx";
@@ -23,7 +23,7 @@ export function RunPage({ id }: { id: string }): VNode {
   const showsPairs = useQuery().tab === "pairs";
   const lead = (training ?? run) && (
     <div class="row small">
-      {training && <Status status={training.status} />}
+      {training && <Status status={statusOf(training)} />}
       {training && <span>From {training.from ?? lastPart(training.baseModel)}</span>}
       <When at={(training ?? run)!.startedAt} />
       <code>{id}</code>

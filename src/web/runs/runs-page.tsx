@@ -14,7 +14,7 @@ import { Pager } from "../ui/pager.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { type Column, Table } from "../ui/table.tsx";
 import { When } from "../ui/when.tsx";
-import { evalTitle, trainingTitle } from "./describe.ts";
+import { evalTitle, statusOf, trainingTitle } from "./describe.ts";
 import "./runs.css";
 
 const STARTED: Column<{ startedAt: number }> = {
@@ -36,7 +36,7 @@ function named(title: string, id: string): VNode {
 
 const TRAININGS: Column<Training>[] = [
   { name: "Training", class: "main", cell: (training) => named(trainingTitle(training), training.id) },
-  { name: "Status", class: "minor", cell: ({ status }) => <Status status={status} /> },
+  { name: "Status", class: "minor", cell: (training) => <Status status={statusOf(training)} /> },
   { name: "Adapter", class: "minor", cell: ({ chosen, adapter }) => <Badge>{chosen?.version ?? adapter}</Badge> },
   {
     name: "Held out",

@@ -20,7 +20,9 @@ function columnsFor(rollouts: number): Column<Grid["rows"][number]>[] {
           <div class="clip" title={label}>
             {label}
           </div>
-          <div class="muted small mono clip">{(rollouts === 1 && cells[0]?.answer) || id}</div>
+          <div class="muted small mono clip">
+            {rollouts === 1 && cells[0]?.answer ? `Answer: ${cells[0].answer}` : id}
+          </div>
         </>
       ),
     },

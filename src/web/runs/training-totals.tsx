@@ -15,7 +15,9 @@ export function TrainingTotals({ training, steps }: { training: Training; steps:
         <Stat
           label={`Test ${metric ?? "score"}`}
           value={test ? `${format(test.before)} → ${format(test.after)}` : "–"}
-          note={test ? counted(test.tasks, "held-out task") : "Measured at the end"}
+          note={
+            test ? counted(test.tasks, "held-out task") : status === "running" ? "Measured at the end" : "Not tested"
+          }
         />
         <Stat
           label="Paired difference"
@@ -30,7 +32,7 @@ export function TrainingTotals({ training, steps }: { training: Training; steps:
         <Stat
           label="Trained for"
           value={duration(seconds.training * 1000)}
-          note={`Measured for ${duration(seconds.evaluation * 1000)}`}
+          note={seconds.evaluation > 0 ? `Measured for ${duration(seconds.evaluation * 1000)}` : undefined}
         />
         <Stat
           label="Adapter"

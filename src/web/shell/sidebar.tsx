@@ -57,7 +57,14 @@ function Serving({ state, isUp }: { state: ServerState; isUp: boolean }): VNode 
       <span class="muted small clip" title={model ?? undefined}>
         {model ? lastPart(model) : "Relayed to a provider"}
       </span>
-      {lesson?.status === "running" && <Progress label={`Teaching: ${lesson.sentence}`} value={lesson.progress} />}
+      {lesson?.status === "running" && (
+        <>
+          <a class="small clip" href="/runs">
+            Teaching “{lesson.sentence}”
+          </a>
+          <Progress label="Teaching" value={lesson.progress} />
+        </>
+      )}
     </div>
   );
 }

@@ -14,7 +14,7 @@ export function Legend({ palette: { colouring, scale } }: { palette: Palette }):
   if (colouring === "advantage" && scale === 0) {
     return (
       <p class="legend muted small">
-        No token has an advantage. A reply gets them from feedback, or from training on rewards.
+        No token has an advantage. A reply gets them from feedback, or from GRPO if its group's rewards differ.
       </p>
     );
   }

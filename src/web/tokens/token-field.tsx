@@ -29,17 +29,16 @@ export function TokenField({ strands, colouring, special, inspect }: FieldProps)
   const placed = useMemo(() => layOut(strands), [strands]);
   const palette = useMemo(() => paletteOf(strands, colouring, special ?? []), [strands, colouring, special]);
   const last = strands.reduce((sum, { ids }) => sum + ids.length, -1);
-  const [chosen, choose] = useState<{ position: number; byKey?: boolean }>();
-  const firstReply = placed.find(({ strand }) => strand.logprobs.length > 0);
-  const firstSampled = firstReply
-    ? firstReply.offset + firstReply.strand.ids.length - firstReply.strand.logprobs.length
-    : 0;
-  const position = Math.min(last, chosen?.position ?? firstSampled);
+  const [chosen, choose] = useState<{ position: number; reveal?: ScrollLogicalPosition }>();
+  const replies = placed.flatMap(({ strand: { ids, logprobs }, offset }) =>
+    logprobs.length > 0 ? offset + ids.length - logprobs.length : [],
+  );
+  const position = Math.min(last, chosen?.position ?? replies[0] ?? 0);
   const { strand, offset } = placed.findLast((at) => at.offset <= position)!;
   const field = useRef<HTMLDivElement>(null);
 
   useLayoutEffect(() => {
-    if (chosen?.byKey) field.current!.querySelector(".selected")?.scrollIntoView({ block: "nearest" });
+    if (chosen?.reveal) field.current!.querySelector(".selected")?.scrollIntoView({ block: chosen.reveal });
   }, [chosen]);
 
   function point({ target }: Event): void {
@@ -51,7 +50,12 @@ export function TokenField({ strands, colouring, special, inspect }: FieldProps)
     const by = MOVES[event.key];
     if (by === undefined || event.altKey) return;
     event.preventDefault();
-    choose({ position: Math.max(0, Math.min(last, position + by)), byKey: true });
+    choose({ position: Math.max(0, Math.min(last, position + by)), reveal: "nearest" });
+  }
+
+  function showNextReply(): void {
+    const next = chosen && replies.find((start) => start > position);
+    choose({ position: next ?? replies[0]!, reveal: "center" });
   }
 
   return (
@@ -91,6 +95,11 @@ export function TokenField({ strands, colouring, special, inspect }: FieldProps)
       <div class="card inspector">
         {inspect(strand, position - offset, position)}
         <Legend palette={palette} />
+        {strands.length > 1 && replies.length > 0 && (
+          <button type="button" class="minor" onClick={showNextReply}>
+            Go to the next reply
+          </button>
+        )}
       </div>
     </div>
   );

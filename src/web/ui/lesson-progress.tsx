@@ -9,7 +9,7 @@ import { Progress } from "./progress.tsx";
 /** An estimate is no finer than this. */
 const STEP_MS = 5000;
 
-export function LessonProgress({ lesson: { stage, progress, endsAt } }: { lesson: Lesson }): VNode {
+export function LessonProgress({ lesson: { stage, progress, endsAt, saved } }: { lesson: Lesson }): VNode {
   const now = useNow();
   const left = endsAt && Math.max(1, Math.ceil((endsAt - now) / STEP_MS)) * STEP_MS;
   return (
@@ -21,7 +21,7 @@ export function LessonProgress({ lesson: { stage, progress, endsAt } }: { lesson
         </span>
       </div>
       <Progress label="Teaching" value={progress} />
-      <Action run={() => requestJson(apiPath(["teach", "stop"]), {})}>Stop</Action>
+      {!saved && <Action run={() => requestJson(apiPath(["teach", "stop"]), {})}>Stop</Action>}
     </div>
   );
 }
