@@ -18,6 +18,7 @@ export interface Timing {
 }
 
 const TIMING: Timing = { firstRetry: 500, patience: 300_000, heartbeat: 10_000 };
+const QUIET_RETRIES = 4;
 const LONGEST_BACKOFF = 30_000;
 const SILENCE_LIMIT = 60_000;
 const COURTESY_LIMIT = 5000;
@@ -121,6 +122,7 @@ export class Connection {
         }
         if (fault.status === 402) this.notice(`The Tinker server has paused the job over billing: ${fault.message}`);
         await request.beforeRetry?.(fault);
+        if (attempt === QUIET_RETRIES) this.notice(`Still trying ${this.upstream.url}: ${fault.message}`);
         const asked = 1000 * Number(fault.upstream?.headers["retry-after"]) || 0;
         await this.pause(Math.max(asked, this.timing.firstRetry * 2 ** attempt), request.signal);
       }

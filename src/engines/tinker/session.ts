@@ -104,6 +104,8 @@ export class Session {
         headers: { accept: wantsProtobuf ? `${PROTOBUF_TYPE}, application/json` : "application/json" },
         signal,
         beforeRetry: async (fault) => {
+          const pause = /paused_(capacity|rate_limit)/.exec(fault.upstream?.body ?? "")?.[0];
+          if (pause) this.connection.notice(`The Tinker server has put our requests on hold (${pause}).`);
           if (fault.status === 408) throw pending;
           // A server that starts afresh reuses its futures' ids, so only this session's own server may be asked again.
           await this.connection.send({ ...this.#heartbeat(), signal });
