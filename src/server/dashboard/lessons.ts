@@ -8,8 +8,8 @@ import { newId } from "../../trace/ids.ts";
 
 const SETTINGS = { steps: 40, maxTokens: 64, seed: 0 };
 
-/** Roughly what share of a lesson's time has passed as each stage begins, and as the last ends. */
-const SHARES = [0, 0.06, 0.3, 0.42, 0.78, 1];
+/** The share of a lesson's time that has passed as each stage begins, on the default model. */
+const SHARES = [0, 0.035, 0.165, 0.25, 0.815];
 const TRAINING_STAGE = 3;
 
 export interface Teaching {

@@ -6,7 +6,7 @@ import { excerpt } from "./excerpt.ts";
 
 /** Shorter prefixes fit so many words that they would be slow, and tell little. */
 const SHORTEST_PREFIX = 3;
-const CHARACTERS_BEFORE_MATCH = 40;
+const CHARACTERS_BEFORE_MATCH = 30;
 
 export interface Match {
   node: number;
