@@ -12,7 +12,7 @@ import { saveTrace } from "../../src/store/traces.ts";
 import { saveStep, saveTraining } from "../../src/store/trainings.ts";
 import { CALL_TEXT, chat, TOOLS, user } from "../gateway/chat.ts";
 import { launchChromium } from "../support/browser.ts";
-import { scratchStore, scriptedModel } from "../support/gateway.ts";
+import { relayModel, scratchStore, scriptedModel, startGateway } from "../support/gateway.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 const browser = await launchChromium();
@@ -188,4 +188,29 @@ test("on a phone in the dark, every view shows empty, full and failed, and marku
   await expect(page.evaluate('document.body.innerHTML = "<b>"')).rejects.toThrow("TrustedHTML");
   await close();
   await page.getByRole("alert").getByText("The server does not answer").first().waitFor();
+});
+
+test("through a relay, the chat streams, stores feedback, and shows a provider's error in the trace", async () => {
+  const provider = await startGateway(
+    await scriptedModel(["<think>\nHm.\n</think>\n\nHello."], { contextLength: 150 }),
+  );
+  const { url, close } = await serveModel(scratchStore(), relayModel("openai", `${provider.url}/v1`));
+  onTestFinished(close);
+  const { page } = await visit(url);
+  async function send(label: string, text: string) {
+    await page.getByLabel(label, { exact: true }).fill(text);
+    await page.keyboard.press("Enter");
+  }
+
+  await page.goto("/");
+  await send("Model", "tiny");
+  await send("Message", "Hi");
+  await send("Feedback on this reply", "Warmer, please.");
+  await page.getByText("Stored, and not trained on").waitFor();
+  expect(await page.locator(".turn > .message-body").innerText()).toMatch(/^Hm\.\s+Hello\.$/);
+  await send("Message", "long ".repeat(100));
+  await page.getByText("maximum context length").waitFor();
+  await page.getByRole("link", { name: "Trace", exact: true }).click();
+  await page.locator(".message.failed", { hasText: "maximum context length" }).waitFor();
+  await expectAccessible(page);
 });

@@ -26,7 +26,7 @@ export function withQuery(changes: Query): string {
   return pathname + pathTo([], { ...Object.fromEntries(searchParams), ...changes }).slice(1);
 }
 
-export function go(path: string): void {
+function go(path: string): void {
   history.pushState(null, "", path);
   if (location.pathname !== address.value.pathname) scrollTo(0, 0);
   address.set(new URL(location.href));

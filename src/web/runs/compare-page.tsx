@@ -84,7 +84,7 @@ function Result(): VNode {
           <>
             <Stats>
               <Stat
-                label="The candidate is"
+                label="Verdict on the candidate"
                 value={<Status status={verdict} />}
                 note={`On ${counted(tasks, "paired task")}`}
               />
