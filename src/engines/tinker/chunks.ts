@@ -5,7 +5,7 @@ const WIDTHS = { protobuf: { token: 4, id: 8, float: 4 }, json: { token: 8, id: 
 /** More than the names and framing of a datum, or of a request. */
 const FRAMING = 512;
 
-export function sizeOf({ input, tensors }: Datum, encoding: Encoding): number {
+function sizeOf({ input, tensors }: Datum, encoding: Encoding): number {
   const { token, id, float } = WIDTHS[encoding];
   const sizes = Object.values(tensors).map(({ data }) => data.length * (data instanceof Uint32Array ? id : float));
   return sizes.reduce((total, size) => total + size, FRAMING + input.length * token);
