@@ -59,7 +59,7 @@ function writeEntry(store: Store, { trace, origin }: LiveTrace, { turn, call, co
   const { nodes, correction }: Placement = turn ? placeTurn(trace, turn, Date.now()) : { nodes: [] };
   if (nodes[0] && trace.nodes.length === 0) nodes[0].fork = origin;
   if (gold && nodes.at(-1)?.message.role === "assistant") nodes.at(-1)!.extra = { gold };
-  const writer = traceWriter(store, trace.info);
+  const writer = traceWriter(store, trace.info, trace.nodes.length + trace.calls.length > 0);
   for (const [index, node] of nodes.entries()) writer.addNode(trace.nodes.length + index, node);
   const corrected = correction && { ...trace.nodes[correction.node]!, routing: correction.routing };
   if (corrected) writer.replaceNode(correction.node, corrected);

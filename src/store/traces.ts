@@ -40,8 +40,10 @@ export interface TraceWriter {
   addItem(itemId: string, call: Call): void;
 }
 
-export function traceWriter(store: Store, info: TraceInfo): TraceWriter {
-  const seq = seqOf(store, info.id) ?? insertTrace(store, info);
+/** A trace that has `begun` is not created again: it was deleted, and what follows would hang from nothing. */
+export function traceWriter(store: Store, info: TraceInfo, begun = false): TraceWriter {
+  const seq = seqOf(store, info.id) ?? (begun ? undefined : insertTrace(store, info));
+  if (seq === undefined) throw new CallError("conflict", `The trace "${info.id}" was deleted during this call.`);
   const writeNode = (statement: string, position: number, node: TraceNode): void => {
     const { data, tokens, logprobs, advantages, experts, mask_ids, mask_counts } = nodeToRow(node);
     store.sql(statement).run(seq, position, data, tokens, logprobs, advantages, experts, mask_ids, mask_counts);

@@ -94,3 +94,16 @@ test("forgetting a user leaves none of their words in any file, and everyone els
   expect([everything().includes("zebracode"), everything().includes("harmless")]).toEqual([false, true]);
   expect([[...listTraces(store)].length, listFeedback(store, { limit: 9 }).total]).toEqual([1, 1]);
 });
+
+test("a call that is running when its user is forgotten brings nothing of their trace back", async () => {
+  const model = await scriptedModel((prompt) => {
+    if (prompt.includes("Again")) forgetUser(store, "ann");
+    return "OK.";
+  });
+  const { reply, store } = await learningServer(model);
+  const first = { role: "user", content: "Hi" };
+  const { choices } = await reply({ user: "ann", messages: [first] });
+  const next = await reply({ user: "ann", messages: [first, choices[0].message, { role: "user", content: "Again" }] });
+  expect(next.error.message).toMatch(/was deleted/);
+  expect([...listTraces(store)]).toEqual([]);
+});
