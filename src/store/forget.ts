@@ -1,5 +1,4 @@
 // Deleting all that one person said.
-import type { Feedback } from "./feedback.ts";
 import type { Store } from "./store.ts";
 
 export interface Forgotten {
@@ -15,10 +14,10 @@ export interface Forgotten {
 export function forgetUser(store: Store, user: string): Forgotten {
   const owned = "FROM traces WHERE info ->> 'owner' = ?1";
   const { traces, feedback } = store.commitDurably(() => {
-    const rows: { data: string }[] = store
-      .sql(`DELETE FROM feedback WHERE data ->> 'user' = ?1 OR trace IN (SELECT id ${owned}) RETURNING data`)
+    const rows: { id: string }[] = store
+      .sql(`DELETE FROM feedback WHERE data ->> 'user' = ?1 OR trace IN (SELECT id ${owned}) RETURNING id`)
       .all(user);
-    const feedback = rows.map(({ data }): Feedback => JSON.parse(data));
+    const feedback = rows.map(({ id }) => id);
     return { feedback, traces: Number(store.sql(`DELETE ${owned}`).run(user).changes) };
   });
 
@@ -28,10 +27,19 @@ export function forgetUser(store: Store, user: string): Forgotten {
   store.sql("VACUUM").run();
   const { busy } = store.sql("PRAGMA wal_checkpoint(TRUNCATE)").get();
 
-  const firsts = new Map<string, number>();
-  for (const one of feedback) {
-    if (one.status === "trained") firsts.set(one.adapter, Math.min(one.version, firsts.get(one.adapter) ?? Infinity));
-  }
-  const learnt = [...firsts].map(([adapter, version]) => ({ adapter, version }));
-  return { traces, feedback: feedback.length, learnt, erased: busy === 0 };
+  return { traces, feedback: feedback.length, learnt: firstToLearn(store, feedback), erased: busy === 0 };
+}
+
+/** A refused version has learnt too, and keeps its weights. An adapter with no weights left from then on has not. */
+function firstToLearn(store: Store, feedback: string[]): Forgotten["learnt"] {
+  const rows: Forgotten["learnt"] = store
+    .sql(
+      `SELECT adapter, version FROM (
+         SELECT adapter, min(number) AS version FROM versions, json_each(data, '$.origin.feedback') AS made
+         WHERE made.value IN (SELECT value FROM json_each(?)) GROUP BY adapter
+       ) AS firsts
+       WHERE EXISTS (SELECT 1 FROM versions WHERE adapter = firsts.adapter AND number >= version AND NOT pruned)`,
+    )
+    .all(JSON.stringify(feedback));
+  return rows.map(({ adapter, version }) => ({ adapter, version }));
 }

@@ -107,3 +107,12 @@ test("a call that is running when its user is forgotten brings nothing of their 
   expect(next.error.message).toMatch(/was deleted/);
   expect([...listTraces(store)]).toEqual([]);
 });
+
+test("forgetting names the first version that learnt from the user, even a refused one, unless its adapter is gone", async () => {
+  const { chat, give, store } = await learningServer(await scriptedModel(["OK."]));
+  const origin = { feedback: [(await give(await chat({ user: "ann" }))).id], update: "update" };
+  for (const changes of [{}, { origin, ...REFUSED }, { origin }]) await publish(store, changes);
+  await publish(store, { adapter: "gone", replaces: undefined, origin });
+  await deleteAdapter(store, "gone");
+  expect(forgetUser(store, "ann").learnt).toEqual([{ adapter: "notes", version: 2 }]);
+});
