@@ -35,7 +35,16 @@ export async function startLearning(store: Store, model: Model, options: ServeOp
   const ownCheck =
     gate && canTrain(model) ? await (await import("../learn/own-eval.ts")).evalCheck(model, gate) : undefined;
   const pruning = { newest: keepVersions, spare: adapter };
-  const queue = openFeedbackQueue({ store, model, learn, learnFrom, training, ownCheck, pruning });
+  const queue = openFeedbackQueue({
+    store,
+    model,
+    learn,
+    learnFrom,
+    training,
+    ownCheck,
+    pruning,
+    servedAdapter: adapter,
+  });
 
   function onReply(trace: Trace, id: string): void {
     const submission = nextMessageBefore(store, trace, id);

@@ -6,10 +6,11 @@ import { checksOf } from "../../src/learn/gate.ts";
 import { queryOf, renderPrompt, sum, type TrainableModel } from "../../src/learn/sequences.ts";
 import { exchangeOf } from "../../src/learn/teacher-prompt.ts";
 import { feedbackClient } from "../../src/server/client/feedback-client.ts";
-import { findVersion } from "../../src/store/adapters.ts";
+import { findVersion, listAdapters } from "../../src/store/adapters.ts";
 import { listFeedback, listUpdates } from "../../src/store/feedback.ts";
 import { forgetUser } from "../../src/store/forget.ts";
 import { listVersions, pinVersion, unpinVersion } from "../../src/store/history.ts";
+import { deleteAdapter } from "../../src/store/pruning.ts";
 import type { Store } from "../../src/store/store.ts";
 import { findCall } from "../../src/store/traces.ts";
 import { CallError } from "../../src/trace/errors.ts";
@@ -318,4 +319,14 @@ test("eight clients chatting and giving feedback on three adapters each get one 
       .flatMap(({ feedback }) => feedback)
       .sort(),
   ).toEqual(trained.map(({ id }) => id).sort());
+});
+
+test("feedback on an old reply does not bring a deleted adapter back, unless it is the one being served", async () => {
+  const { chat, give, init, store } = await learningServer(model, { ...quick, adapter: "main" });
+  await Promise.all([init("main"), init("bot")]);
+  const [served, other] = [await chat(), await chat({ model: "bot" })];
+  for (const name of ["main", "bot"]) await deleteAdapter(store, name);
+  expect(await give(other)).toMatchObject({ status: "stored", reason: expect.stringContaining("deleted") });
+  expect(await give(served)).toMatchObject({ status: "trained", adapter: "main" });
+  expect(listAdapters(store).map(({ name }) => name)).toEqual(["main"]);
 });

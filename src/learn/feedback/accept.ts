@@ -2,7 +2,8 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { Model } from "../../gateway/model.ts";
-import { DEFAULT_ADAPTER } from "../../store/adapters.ts";
+import { DEFAULT_ADAPTER, findAdapter, parseReference } from "../../store/adapters.ts";
+import { wasDeleted } from "../../store/aliases.ts";
 import {
   addFeedback,
   type Feedback,
@@ -39,6 +40,8 @@ export interface Intake {
   learn: boolean;
   /** Which of the signals that are always stored are trained on too. */
   learnFrom?: readonly OptionalSignal[];
+  /** `NAME` or `NAME@VERSION`: besides `default`, the one adapter that feedback may start again once it is deleted. */
+  servedAdapter?: string;
 }
 
 /**
@@ -101,13 +104,14 @@ function placeOf(
   }
   const { trace, call } = found;
   const baseModel = pathTo(trace, call.node)[0]!.model;
-  const reason = whyUntrained(intake, found, baseModel, signal);
+  const target = adapter ?? adapterOfCall(call) ?? DEFAULT_ADAPTER;
+  const reason = whyUntrained(intake, found, baseModel, signal) ?? whyClosed(intake, target);
   return {
     ...(reason ? { status: "stored", reason } : { status: "pending" }),
     trace: trace.info.id,
     call: call.id,
     baseModel,
-    adapter: adapter ?? adapterOfCall(call) ?? DEFAULT_ADAPTER,
+    adapter: target,
     user: user ?? trace.info.owner,
   };
 }
@@ -125,6 +129,12 @@ function whyUntrained(
   if (trace.nodes[call.node]!.logprobs.length === 0) return "The reply has no sampled tokens on record.";
   if (baseModel !== model.name) return `The reply came from ${baseModel}, and this server runs ${model.name}.`;
   return undefined;
+}
+
+function whyClosed({ store, servedAdapter = DEFAULT_ADAPTER }: Intake, adapter: string): string | undefined {
+  const isServed = adapter === parseReference(servedAdapter).name || adapter === DEFAULT_ADAPTER;
+  if (isServed || findAdapter(store, adapter) || !wasDeleted(store, adapter)) return undefined;
+  return `The adapter "${adapter}" has been deleted.`;
 }
 
 function pendingTwinOf(store: Store, draft: Feedback): Feedback | undefined {
