@@ -103,15 +103,17 @@ test("where training on a batch throws, its items are tried apart", async () => 
   ]);
 });
 
-test("while the engine is out of reach feedback stays pending and health is degraded, and then it is applied", async () => {
+test.each([
+  ["the engine is out of reach", new CallError("provider", "No answer.")],
+  ["the disk is full", new Error("ENOSPC: no space left on device, write")],
+])("while %s feedback stays pending and health is degraded, and then it is applied", async (_, error) => {
   let down = true;
-  const open: Learner["open"] = (from) =>
-    down ? Promise.reject(new CallError("provider", "No answer.")) : model.learner.open(from);
+  const open: Learner["open"] = (from) => (down ? Promise.reject(error) : model.learner.open(from));
   const { chat, send, url } = await learningServer(withLearner({ open }), quick);
   const health = async () => (await fetch(`${url}/v1/health`)).json();
   const item = { id: await chat(), feedback: "Shorter." };
   expect((await send(item)).status).toBe(202);
-  expect(await health()).toMatchObject({ status: "degraded", worker: { error: "No answer." }, pending: 1 });
+  expect(await health()).toMatchObject({ status: "degraded", worker: { error: error.message }, pending: 1 });
   down = false;
   expect(await feedbackClient(`${url}/v1`).give(item)).toMatchObject({ status: "trained", version: 1 });
   await vi.waitUntil(async () => (await health()).status === "healthy");

@@ -24,9 +24,13 @@ export interface Learning {
 /** Part of the batch was deleted, or applied by another process, while it was being trained on. */
 class Overtaken extends Error {}
 
-/** The engine is out of reach or overloaded, which is no fault of the feedback. */
+/** By the message, which is all that comes from an engine's thread. */
+const CANNOT_WRITE = /^(ENOSPC|EDQUOT)\b|^database (is locked|or disk is full)/;
+
+/** The engine is out of reach or overloaded, or nothing can be written. Neither is a fault of the feedback. */
 function isPassing(error: unknown): boolean {
-  return error instanceof CallError && error.kind === "provider" && (error.status >= 500 || error.status === 429);
+  if (error instanceof CallError) return error.kind === "provider" && (error.status >= 500 || error.status === 429);
+  return CANNOT_WRITE.test(messageOf(error));
 }
 
 /**
