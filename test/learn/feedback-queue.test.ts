@@ -332,3 +332,23 @@ test("feedback on an old reply does not bring a deleted adapter back, unless it 
   expect(await give(served)).toMatchObject({ status: "trained", adapter: "main" });
   expect(listAdapters(store).map(({ name }) => name)).toEqual(["main"]);
 });
+
+test.each([
+  ["an outage keeps feedback in its order", true, ["One", "Two"]],
+  ["feedback that a working engine keeps failing on is passed over", false, ["Two"]],
+])("however often it is tried, %s", async (_, isOutage, trained) => {
+  let failures = 7;
+  const poison = await model.renderer.encodeText("One");
+  const score: Learner["score"] = (queries, options) => {
+    const isPoisoned = queries.some(({ tokens }) => tokens.join().includes(poison.join()));
+    const fails = isOutage ? failures > 0 : isPoisoned;
+    return fails ? Promise.reject(new CallError("provider", "No answer.")) : model.learner.score(queries, options);
+  };
+  const { chat, send, store } = await learningServer(withLearner({ score }), quick);
+  const id = await chat();
+  // Each post has the queue try again at once, so the pauses reach their longest without being waited for.
+  for (; failures > 0; failures--) await send({ id, feedback: failures === 7 ? "One" : "Two" });
+  await send({ id, feedback: "Two" });
+  const done = listFeedback(store, { limit: 9 }).rows.filter((feedback) => feedback.status === "trained");
+  expect(done.sort((a, b) => a.version - b.version)).toMatchObject(trained.map((text) => ({ text })));
+});

@@ -1,9 +1,10 @@
 // Takes stored feedback to training, one batch at a time. The store is the record; this only keeps the order.
 import { countAttempt, type Feedback, findFeedback, pendingFeedback, settleFeedback } from "../../store/feedback.ts";
 import { type PruneOptions, pruneVersions } from "../../store/pruning.ts";
-import { messageOf } from "../../trace/errors.ts";
+import { CallError, messageOf } from "../../trace/errors.ts";
 import type { OwnCheck } from "../gate.ts";
 import { canTrain } from "../sequences.ts";
+import { vitalSigns } from "../vital-signs.ts";
 import { accept, type Intake, type Submission } from "./accept.ts";
 import { applyBatch, type Learning } from "./apply.ts";
 import { FeedbackSettings } from "./settings.ts";
@@ -74,9 +75,9 @@ export function openFeedbackQueue(options: QueueOptions): FeedbackQueue {
     } catch (error) {
       // The engine is out of reach, or the store cannot be written. Either may pass, and the feedback is safe.
       trouble = messageOf(error);
+      if (retry.ms === RETRY_MS.longest && error instanceof CallError) await sendFirstToBack().catch(() => {});
       scheduled = false;
       releaseAll();
-      if (retry.ms === RETRY_MS.longest) sendFirstToBack();
       retry = { timer: setTimeout(enqueue, retry.ms, []).unref(), ms: Math.min(2 * retry.ms, RETRY_MS.longest) };
     }
   }
@@ -92,9 +93,14 @@ export function openFeedbackQueue(options: QueueOptions): FeedbackQueue {
     });
   }
 
-  /** After so many tries, it may be the feedback that the engine fails on. */
-  function sendFirstToBack(): void {
-    for (const { id } of nextBatch(stillPending(), 1)) if (waiting.delete(id)) waiting.set(id, []);
+  /** If the engine can do other work, it is this feedback that it fails on. If not, this throws and the order stays. */
+  async function sendFirstToBack(): Promise<void> {
+    await vitalSigns(learning!.model, undefined);
+    for (const { id } of nextBatch(stillPending(), 1)) {
+      const waiters = waiting.get(id)!;
+      waiting.delete(id);
+      waiting.set(id, waiters);
+    }
   }
 
   function releaseAll(): void {
