@@ -17,7 +17,7 @@ export function feedbackRoutes({ store, model, servedAdapter }: Service, queue: 
   const routes = new Hono().onError(answerWithDetail);
 
   function adapterNamed(id: string): string {
-    const name = findAdapter(store, id.replace(/^\/+|\/+$/g, ""), model.name)?.name;
+    const name = findAdapter(store, id, model.name)?.name;
     if (name !== undefined || id === parseReference(servedAdapter).name) return name ?? id;
     throw new CallError("not_found", `There is no adapter "${id}". POST /v1/lora/init makes one.`);
   }
@@ -33,7 +33,12 @@ export function feedbackRoutes({ store, model, servedAdapter }: Service, queue: 
 
   async function giveOne(c: Context, json: unknown): Promise<Response> {
     const { adapter, user, training, wait, ...item } = checked(json, SingleBody);
-    const submission = { items: itemsOf(item), adapter: adapter && adapterNamed(adapter), user, training };
+    const submission = {
+      items: itemsOf(item),
+      adapter: adapter === undefined ? undefined : adapterNamed(adapter),
+      user,
+      training,
+    };
     const [feedback] = await submit(c, submission, wait);
     return c.json(resultOf(store, feedback!), feedback!.status === "pending" ? 202 : 200);
   }

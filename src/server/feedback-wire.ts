@@ -11,15 +11,21 @@ const MOST_ITEMS = 64;
 
 const Text = z.string().trim().min(1).max(MOST_FEEDBACK_CHARACTERS);
 
+/** Each item's record has a copy. */
+const Name = z.string().min(1).max(1000);
+
+/** CLaaS ignores slashes at either end. */
+export const LoraId = Name.transform((id) => id.replace(/^\/+|\/+$/g, ""));
+
 const ITEM = {
-  id: z.string().min(1).optional(),
+  id: Name.optional(),
   prompt: z.string().trim().min(1).optional(),
   response: z.string().trim().min(1).optional(),
   feedback: Text.optional(),
   correction: Text.optional(),
   thumb: z.enum(["up", "down"]).optional(),
 };
-const REQUEST = { user: z.string().min(1).optional(), wait: z.boolean().default(true) };
+const REQUEST = { user: Name.optional(), wait: z.boolean().default(true) };
 
 type Item = z.output<z.ZodObject<typeof ITEM>>;
 
@@ -31,7 +37,7 @@ function checkItem({ id, prompt, response, feedback, correction, thumb }: Item, 
 }
 
 export const SingleBody = z
-  .strictObject({ ...ITEM, ...REQUEST, adapter: z.string().min(1).optional(), training: ChosenSettings.optional() })
+  .strictObject({ ...ITEM, ...REQUEST, adapter: LoraId.optional(), training: ChosenSettings.optional() })
   .superRefine(checkItem);
 
 /** CLaaS ignores fields that it does not know, and has narrower ranges. */
@@ -47,9 +53,7 @@ const BatchSettings = onlyChosen(
 export const BatchBody = z.object({
   ...REQUEST,
   requests: z
-    .array(
-      z.object({ ...ITEM, lora_id: z.string().min(1), training: BatchSettings.default({}) }).superRefine(checkItem),
-    )
+    .array(z.object({ ...ITEM, lora_id: LoraId, training: BatchSettings.default({}) }).superRefine(checkItem))
     .min(1)
     .max(MOST_ITEMS),
   /** It pauses CLaaS's sampler. Ours goes on serving. */

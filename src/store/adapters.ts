@@ -104,7 +104,7 @@ export function listAdapters(store: Store): Adapter[] {
 
 /** How CLaaS's clients spell an adapter's id as a request's `model`. */
 export function dashed(id: string): string {
-  return id.replace(/[^\w.-]+/g, "-").replace(/^-+|-+$/g, "");
+  return id.replace(/[^\w.-]+/g, "-").replace(/^-+|(?<!-)-+$/g, "");
 }
 
 /** By its name or an alias. With `baseModel`, an adapter of another model is an error. */

@@ -352,3 +352,9 @@ test.each([
   const done = listFeedback(store, { limit: 9 }).rows.filter((feedback) => feedback.status === "trained");
   expect(done.sort((a, b) => a.version - b.version)).toMatchObject(trained.map((text) => ({ text })));
 });
+
+test.each(["id", "user", "adapter"])("a very long %s is refused by name", async (field) => {
+  const { chat, send } = await learningServer(model, { learn: false });
+  const refusal = await send({ id: await chat(), feedback: "Hi", [field]: "x".repeat(1001) });
+  expect([refusal.status, (await refusal.json()).error.param]).toEqual([400, field]);
+});

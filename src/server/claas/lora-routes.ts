@@ -14,13 +14,13 @@ import { deleteAdapter } from "../../store/pruning.ts";
 import type { Store } from "../../store/store.ts";
 import { CallError } from "../../trace/errors.ts";
 import type { Version } from "../../trace/trace.ts";
+import { LoraId } from "../feedback-wire.ts";
 import { checked, jsonBody } from "../json-body.ts";
 import type { Service } from "../service.ts";
 import { UNPROCESSABLE } from "./errors.ts";
 
 const PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"] as const;
 
-const LoraId = z.string().transform((id) => id.replace(/^\/+|\/+$/g, ""));
 const Named = z.object({ lora_id: LoraId });
 const InitBody = z.object({
   lora_id: LoraId.refine(

@@ -25,7 +25,7 @@ const CompletionBody = z.object({
   temperature: z.number().min(0).nullish(),
   top_p: z.number().positive().max(1).nullish(),
   seed: z.int().nullish(),
-  stop: z.union([z.string().min(1), z.array(z.string().min(1))]).nullish(),
+  stop: z.union([z.string().min(1), z.array(z.string().min(1)).max(100)]).nullish(),
   stream: z.boolean().nullish(),
   n: z.literal(1).nullish(),
   echo: z.literal(false).nullish(),
