@@ -1,16 +1,12 @@
 // What became of feedback, in our own form and in CLaaS's.
 
 import { findAdapter } from "../store/adapters.ts";
-import { type Feedback, findSample, findUpdate, type StepMetrics, type UpdateRecord } from "../store/feedback.ts";
+import { type Feedback, findSample, type StepMetrics, updateOf } from "../store/feedback.ts";
 import type { Store } from "../store/store.ts";
 import type { BatchResult, FeedbackDetails, FeedbackResult } from "./client/feedback-types.ts";
 
 /** A batch has the first of these that any of its items has. */
 const TELLING = ["pending", "trained", "refused", "failed", "stored"] as const;
-
-function updateOf(store: Store, feedback: Feedback): UpdateRecord | undefined {
-  return "update" in feedback && feedback.update !== undefined ? findUpdate(store, feedback.update) : undefined;
-}
 
 export function resultOf(store: Store, feedback: Feedback): FeedbackResult {
   const { id, status, kind, call, trace, adapter } = feedback;

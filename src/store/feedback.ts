@@ -186,6 +186,11 @@ export function findUpdate(store: Store, id: string): UpdateRecord | undefined {
   return parsed<UpdateRecord>(store.sql("SELECT data FROM updates WHERE id = ?").all(id))[0];
 }
 
+/** Undefined while it waits, or where it never reached an update. */
+export function updateOf(store: Store, feedback: Feedback): UpdateRecord | undefined {
+  return "update" in feedback && feedback.update !== undefined ? findUpdate(store, feedback.update) : undefined;
+}
+
 /** Newest first. */
 export function listUpdates(store: Store, page: Page): { total: number; rows: UpdateRecord[] } {
   return pageOf(store, "updates", page);

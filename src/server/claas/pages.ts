@@ -3,7 +3,7 @@ import { type Context, Hono } from "hono";
 import { html } from "hono/html";
 import { z } from "zod";
 import { type HarnessReport, stepRows, summaryRows } from "../../learn/harness/report.ts";
-import { type Feedback, findSample, findUpdate, listFeedback } from "../../store/feedback.ts";
+import { type Feedback, findSample, listFeedback, updateOf } from "../../store/feedback.ts";
 import type { Store } from "../../store/store.ts";
 import { listTrials, type Trial } from "../../store/trials.ts";
 import { CallError } from "../../trace/errors.ts";
@@ -54,7 +54,7 @@ ${entries.length === 0 ? html`<p>There is nothing here.</p>` : entries.slice(0, 
 
 function feedbackEntry(store: Store, feedback: Feedback): Html {
   const { id, status, adapter, createdAt } = feedback;
-  const update = "update" in feedback && feedback.update ? findUpdate(store, feedback.update) : undefined;
+  const update = updateOf(store, feedback);
   const sample = findSample(store, id);
   return html`<details>
   <summary>${new Date(createdAt).toISOString()} · ${status} · ${adapter}${"version" in feedback && `@${feedback.version}`} ·
