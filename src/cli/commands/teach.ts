@@ -154,7 +154,7 @@ async function teachAtOnce(
     if (done === flags.steps) bar.stop();
   }
   try {
-    const result = await teach(store, model, { ...lesson, onStage: console.error, onStep });
+    const result = await teach(store, model, { ...lesson, onStage: (stage) => console.error(stage), onStep });
     report(flags, { ...result, seconds: Math.round(process.uptime()) }, (timed) => describe(timed, flags));
   } finally {
     bar.stop();

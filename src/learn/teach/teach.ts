@@ -32,7 +32,8 @@ export interface TeachOptions {
   seed: number;
   /** A check for the gate besides its own. */
   ownCheck?: OwnCheck;
-  onStage?(stage: string): void;
+  /** `index` is from 0 to 4. Stages 2 and 3 come again if the adapter moves meanwhile. */
+  onStage?(stage: string, index: number): void;
   onStep?(done: number): void;
 }
 
@@ -50,9 +51,9 @@ export async function teach(store: Store, model: TrainableModel, options: TeachO
   const startedAt = Date.now();
   let before = findVersion(store, adapter, model.name);
 
-  onStage?.("Reading the lesson");
+  onStage?.("Reading the lesson", 0);
   const lesson = await readLesson(model, sentence, options);
-  onStage?.(lesson.topic ? `Choosing prompts about "${lesson.topic}"` : "Choosing prompts of every kind");
+  onStage?.(lesson.topic ? `Choosing prompts about "${lesson.topic}"` : "Choosing prompts of every kind", 1);
   const prompts = await choosePrompts(model, lesson, options.prompts, seed);
   const { heldOut } = prompts.lesson;
   let trained: string[] = [];
@@ -63,13 +64,13 @@ export async function teach(store: Store, model: TrainableModel, options: TeachO
     ownCheck: options.ownCheck,
     async train(draft, previous): Promise<void> {
       before = previous;
-      onStage?.("Writing replies with the lesson in view");
+      onStage?.("Writing replies with the lesson in view", 2);
       const demonstrations = await demonstrate(model, previous, lesson, prompts.lesson.trained);
       if (demonstrations.length === 0)
         throw new Error("With the lesson in view, the model only repeated what it was told.");
       trained = demonstrations.map(({ text }) => text);
       const anchored = await anchorsOn(model, previous, prompts.unrelated.trained, ANCHOR_TOKENS);
-      onStage?.("Training");
+      onStage?.("Training", 3);
       await practise(draft, { imitations: demonstrations.map(imitation), anchors: anchored }, { steps, seed, onStep });
     },
   });
@@ -81,7 +82,7 @@ export async function teach(store: Store, model: TrainableModel, options: TeachO
     );
   }
 
-  onStage?.(`Saved ${after.adapter}@${after.number}. Testing it on ${heldOut.length} held-out prompts`);
+  onStage?.(`Saved ${after.adapter}@${after.number}. Testing it on ${heldOut.length} held-out prompts`, 4);
   const result = {
     adapter: after.adapter,
     version: after.number,

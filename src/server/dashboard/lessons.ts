@@ -57,7 +57,6 @@ export function openLessons(store: Store, model: TrainableModel, { inTurn, ownCh
   async function run(lesson: Lesson, stopped: AbortSignal): Promise<void> {
     const { teach } = await import("../../learn/teach/teach.ts");
     const startedAt = Date.now();
-    let stage = -1;
     function reach(progress: number): void {
       stopped.throwIfAborted();
       lesson.progress = progress;
@@ -69,9 +68,9 @@ export function openLessons(store: Store, model: TrainableModel, { inTurn, ownCh
       ownCheck,
       sentence: lesson.sentence,
       adapter: lesson.adapter,
-      onStage(name): void {
-        Object.assign(lesson, { stage: name, saved: ++stage > TRAINING_STAGE });
-        reach(SHARES[stage] ?? lesson.progress);
+      onStage(name, index): void {
+        Object.assign(lesson, { stage: name, saved: index > TRAINING_STAGE });
+        reach(SHARES[index]!);
       },
       onStep: (done) => reach(from + ((to - from) * done) / SETTINGS.steps),
     });
