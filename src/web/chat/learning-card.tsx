@@ -31,6 +31,8 @@ function headline({ status, change }: Learning): string {
 export function LearningCard({ turn, learning, state }: { turn: Turn; learning: Learning; state: ServerState }): VNode {
   const { status, sentence, feedback, reason, change } = learning;
   const isTrained = status === "trained";
+  // The lesson would start again from the old weights, and undo the undoing.
+  const isBeingTaught = state.lesson?.status === "running" && state.lesson.id === learning.lesson;
   const pin = state.adapters.find(
     ({ name, pinned, serving }) => name === change?.adapter && pinned && serving !== change.to,
   );
@@ -63,7 +65,7 @@ export function LearningCard({ turn, learning, state }: { turn: Turn; learning: 
               See the update
             </a>
           )}
-          {isTrained && (
+          {isTrained && !isBeingTaught && (
             <Action icon="undo" run={() => undo(learning)}>
               Undo
             </Action>

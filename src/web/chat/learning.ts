@@ -31,7 +31,10 @@ export async function giveFeedback(turn: Turn, sentence: string): Promise<void> 
 async function outcomeOf(id: string): Promise<Exclude<Feedback, { status: "pending" }>> {
   for (;;) {
     // The feedback is stored, so a server that has stopped applies it once it is back.
-    const update = await requestJson<UpdateDetail>(apiPath(["updates", id])).catch(() => undefined);
+    const update = await requestJson<UpdateDetail>(apiPath(["updates", id])).catch((error) => {
+      if (error.cause === 404) throw error;
+      return undefined;
+    });
     const feedback = update?.items.find((item) => item.feedback.id === id)?.feedback;
     if (feedback && feedback.status !== "pending") return feedback;
     await sleep(CHECK_MS);

@@ -11,7 +11,7 @@ export function reasonOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** A GET, or with a body a POST. It throws the server's own words. */
+/** A GET, or with a body a POST. It throws the server's own words, with the status as their `cause`. */
 export async function request(path: string, body?: object, signal?: AbortSignal): Promise<Response> {
   const posted = body && {
     method: "POST",
@@ -23,7 +23,7 @@ export async function request(path: string, body?: object, signal?: AbortSignal)
   });
   if (response.ok) return response;
   const failure = await response.json().catch(() => undefined);
-  throw new Error(failure?.error?.message ?? `The server answered ${response.status}.`);
+  throw new Error(failure?.error?.message ?? `The server answered ${response.status}.`, { cause: response.status });
 }
 
 export async function requestJson<T>(path: string, body?: object): Promise<T> {
