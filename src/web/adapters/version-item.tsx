@@ -101,7 +101,7 @@ function Origin({ version: { origin, feedback } }: { version: Version }): VNode 
   const [first, ...others] = feedback;
   if (!first) return <strong class="clip">Feedback that has since been deleted</strong>;
   return (
-    <a class="clip" href={pathTo(["feedback", first.id])}>
+    <a class="clip" href={pathTo(["feedback", origin.update])}>
       Feedback: <q>{signalText(first)}</q>
       {others.length > 0 && ` and ${others.length} more`}
     </a>

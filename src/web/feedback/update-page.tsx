@@ -53,6 +53,7 @@ export function UpdatePage({ id }: { id: string }): VNode {
             {outcome && "reason" in outcome && (
               <Notice tone={outcome.status === "failed" ? "bad" : "warn"}>{outcome.reason}</Notice>
             )}
+            {update?.note && <Notice tone="warn">{update.note}</Notice>}
             {update && <Totals update={update} />}
             {items.map((item, index) => (
               <SampleView
