@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What `npm run test:real` and `npm run test:oracles` run against. Everything lands in ignored folders of the checkout.
+# What `npm run test:real` and `npm run test:oracles` run against. It lands in ignored folders of the checkout.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -24,15 +24,11 @@ wait "$verifiers"
 [ -e .cache/vulkan/lib/libvulkan_lvp.so ] ||
   micromamba create --yes --quiet --prefix .cache/vulkan --channel conda-forge mesa-lavapipe=26.2.3 libvulkan-loader
 
-# A browser, for the dashboard's test.
-command -v chromium >/dev/null || {
-  apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium >/dev/null
-}
-
 # SkyRL needs Python 3.12, and imports torch. The torch on PyPI would bring CUDA with it.
+# micromamba takes a prefix with no slash for the name of an environment under its own root.
 [ -x .venv-skyrl/bin/uv ] ||
-  micromamba create --yes --quiet --prefix .venv-skyrl --channel conda-forge python=3.12 'pytorch=2.13.0=cpu_generic*' pip uv
+  micromamba create --yes --quiet --prefix ./.venv-skyrl --channel conda-forge \
+    python=3.12 'pytorch=2.13.0=cpu_generic*' pip uv=0.12
 .venv-skyrl/bin/pip install --quiet --no-compile --requirement test/oracles/requirements-skyrl.txt
 
 # The official Tinker SDK: the newest, which sends protobuf, and the last that sent JSON.
@@ -43,3 +39,9 @@ done
 
 npm ci --prefix test/oracles/tokenizers
 npm ci --prefix test/real/agents --ignore-scripts
+
+# A browser, for the dashboard's test. It comes last, since it alone needs root and lands outside the checkout.
+command -v chromium >/dev/null || {
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium >/dev/null
+}
