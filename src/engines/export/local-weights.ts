@@ -7,7 +7,8 @@ import { isRemoteVersion } from "../tinker/pointer.ts";
 
 /** A Tinker server that only trains has a key of its own, since the engine's is for the server that samples. */
 export function learnerAddress(url: string | undefined): Address {
-  return { url, apiKey: process.env.TURNLOOM_LEARNER_KEY };
+  const settings = { url: "--learner-url", apiKey: "TURNLOOM_LEARNER_KEY" };
+  return { url, apiKey: process.env[settings.apiKey], settings };
 }
 
 /** Hands `read` a PEFT folder, which is fetched, and then removed, if a Tinker server holds the version's weights. */

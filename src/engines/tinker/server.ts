@@ -1,6 +1,6 @@
 // One Tinker server and one base model on it, through however many sessions that takes.
 import { messageOf, UsageError } from "../../trace/errors.ts";
-import { type Address, resolveAddress } from "./address.ts";
+import { type Address, resolveAddress, settingsOf } from "./address.ts";
 import { Connection, type ConnectionOptions, Lost } from "./connection.ts";
 import type { Encoding } from "./messages.ts";
 import { Session } from "./session.ts";
@@ -46,7 +46,7 @@ export class Server {
     } catch (error) {
       await connection.close();
       const unwelcome = [401, 403].includes((error as { status?: number }).status ?? 0);
-      const advice = unwelcome ? " Put its key in TURNLOOM_ENGINE_KEY." : "";
+      const advice = unwelcome ? ` Put its key in ${settingsOf(options).apiKey}.` : "";
       const reason = messageOf(error).replace(/\.?$/, ".");
       throw new UsageError(`Cannot use ${connection.upstream.url} as a Tinker server: ${reason}${advice}`);
     }
@@ -82,8 +82,8 @@ export class Server {
     }
   }
 
-  /** Never throws. */
-  async deleteCheckpoint(path: string): Promise<void> {
+  /** Never throws. `savedOn` is the address of the server that made it, which may have moved here since. */
+  async deleteCheckpoint(path: string, savedOn = this.url): Promise<void> {
     const { run, kind, name } = parseCheckpoint(path);
     let retries = 0;
     try {
@@ -96,8 +96,9 @@ export class Server {
         },
       });
     } catch (error) {
-      if ((error as { status?: number }).status === 404) return;
-      this.connection.notice(`The checkpoint ${path} is left on ${this.url}: ${messageOf(error)}`);
+      if ((error as { status?: number }).status === 404 && savedOn === this.url) return;
+      const reason = savedOn === this.url ? messageOf(error) : `${this.url} was asked instead: ${messageOf(error)}`;
+      this.connection.notice(`The checkpoint ${path} is left on ${savedOn}: ${reason}`);
     }
   }
 

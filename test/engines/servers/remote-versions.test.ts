@@ -42,4 +42,10 @@ test("a version trained on a Tinker server reaches vLLM and an export, and each 
   expect(weightsIn(out)).toBe(weightsIn(checkpoint));
   expect(new Set(vllm.requests.map(({ authorization }) => authorization))).toEqual(new Set(["Bearer sk-sampler"]));
   expect(new Set(tinker.seen.map(({ headers }) => headers["x-api-key"]))).toEqual(new Set(["tml-learner"]));
+
+  // Advice to use the engine's variable would send the Tinker server's key to vLLM.
+  tinker.fault = () => ({ status: 401, body: { detail: "Wrong key" } });
+  const advice = "Put its key in TURNLOOM_LEARNER_KEY.";
+  await expect(openEngines("vllm", model, choice)).rejects.toThrow(advice);
+  await expect(exportAdapter({ version, baseModel: folder, format: "peft" }, scratchFolder())).rejects.toThrow(advice);
 });
