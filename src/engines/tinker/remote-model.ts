@@ -26,7 +26,12 @@ export const STANDSTILL: AdamSettings = {
 /** How a server that reads only JSON takes protobuf. FastAPI fails with 500 as it quotes the bytes in its refusal. */
 const UNREADABLE = [400, 415, 422, 500];
 
-type SaveRoute = "save_weights" | "save_weights_for_sampler" | "save_weights_external";
+/** The kind of checkpoint that each route makes, as its path has it. */
+const SAVED_KINDS = {
+  save_weights: "weights",
+  save_weights_for_sampler: "sampler_weights",
+  save_weights_external: "external_weights",
+};
 
 export class RemoteModel {
   readonly #server: Server;
@@ -82,16 +87,18 @@ export class RemoteModel {
   }
 
   /** Resolves to the new checkpoint's path. */
-  async save(route: SaveRoute): Promise<string> {
+  async save(route: keyof typeof SAVED_KINDS): Promise<string> {
     const name = `turnloom-${randomUUID()}`;
     try {
       const future = await this.#submit(route, { path: name });
       return await this.#session.result(future, { json: ({ path }: { path: string }) => path.toString() });
     } catch (error) {
-      if (!(error instanceof Lost && error.answered === 409 && route === "save_weights")) throw error;
+      if (!(error instanceof Lost)) throw error;
       // SkyRL took the first copy of a request that was sent twice, and does not say which future is its.
-      const path = await this.save(route);
-      await this.#server.deleteCheckpoint(path.replace(/[^/]+$/, name));
+      const path = error.answered === 409 && route === "save_weights" ? await this.save(route) : undefined;
+      // Only the answer may have been lost, and a checkpoint never expires.
+      await this.#server.deleteCheckpoint(`tinker://${this.#id}/${SAVED_KINDS[route]}/${name}`);
+      if (path === undefined) throw error;
       return path;
     }
   }

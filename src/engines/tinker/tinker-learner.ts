@@ -48,9 +48,9 @@ export function tinkerLearner(engine: Engine): Learner {
   async function discard({ folder }: Pick<Version, "folder">): Promise<void> {
     if (!isRemoteVersion(folder)) return;
     try {
-      const { state, sampler } = readPointer(folder);
+      const { state, sampler, server: savedOn } = readPointer(folder);
       await weights.forget(state);
-      await Promise.all([state, sampler].map((path) => path && server.deleteCheckpoint(path)));
+      await Promise.all([state, sampler].map((path) => path && server.deleteCheckpoint(path, savedOn)));
     } catch (error) {
       server.connection.notice(`The checkpoints of ${folder} are left on ${server.url}: ${messageOf(error)}`);
     }

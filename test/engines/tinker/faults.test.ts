@@ -156,6 +156,24 @@ test("a request that the server blames on us fails at once, with its words", asy
   await expect(collect(sampler, sampleRequest([5]))).rejects.toMatchObject({ kind: "context_length" });
 });
 
+test.each([1, 2])("a save whose result %i is lost leaves only the version's own checkpoints", async (nth) => {
+  const { fake, learner } = await openFake();
+  const draft = await learner.open(SHAPE);
+  fake.fault = once("retrieve_future", nth, refusal(410), true);
+  const version = await saved(draft);
+  expect(fake.checkpoints.size).toBe(2);
+  await learner.discard!(version);
+  expect(fake.checkpoints.size).toBe(0);
+});
+
+test("discarding a version on a server that never had it says where its checkpoints are left", async () => {
+  const [home, other] = [await openFake(), await openFake()];
+  await other.learner.discard!(await saved(await home.learner.open(SHAPE)));
+  const left = [...home.fake.checkpoints.keys()].map((path) => `${path} is left on ${home.fake.url}`);
+  expect(left).toHaveLength(2);
+  for (const words of left) expect(other.fake.notices.join()).toContain(words);
+});
+
 test("a version whose checkpoints are gone is an error that names them", async () => {
   const { fake, learner } = await openFake();
   const version = await saved(await learner.open(SHAPE));
