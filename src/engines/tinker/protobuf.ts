@@ -1,5 +1,6 @@
 // The protobuf encoding, with the fields that we use. Arrays travel as little-endian bytes.
 import protobuf from "protobufjs";
+import { bytesOf } from "../embedded/tensor.ts";
 import type { Pass, PassResult, Place, SampleResult, Tensor } from "./messages.ts";
 
 export const PROTOBUF_TYPE = "application/x-protobuf";
@@ -43,10 +44,6 @@ interface DecodedSample {
   top: { ids: Uint8Array; logprobs: Uint8Array; k: number } | null;
   cachedTokens: number;
   targets: { dense?: Uint8Array; dtype: number } | null;
-}
-
-function bytesOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Uint8Array {
-  return new Uint8Array(buffer, byteOffset, byteLength);
 }
 
 /** A copy, since a field may start at any byte and a typed array may not. */
