@@ -27,8 +27,11 @@ export async function exportAdapter(job: AdapterExport, out: string): Promise<{ 
   const target = resolve(out);
   const isFile = job.format === "gguf";
   const existing = statSync(target, { throwIfNoEntry: false });
-  if (existing && (isFile || !existing.isDirectory() || readdirSync(target).length > 0)) {
-    throw new UsageError(`${target} already exists. Give --out a new ${isFile ? "file" : "or empty folder"}.`);
+  // It may be hidden, as the remains of an export that was killed are.
+  const [entry] = existing?.isDirectory() ? readdirSync(target) : [];
+  if (existing && (isFile || !existing.isDirectory() || entry)) {
+    const holds = entry ? `, and holds ${entry}` : "";
+    throw new UsageError(`${target} already exists${holds}. Give --out a new ${isFile ? "file" : "or empty folder"}.`);
   }
   const files = await adapterFiles(job, basename(target));
   const folder = isFile ? dirname(target) : target;

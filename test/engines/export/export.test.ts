@@ -32,6 +32,12 @@ test.each(ADAPTER_FORMATS)("%s: nothing that exists is overwritten", async (form
   expect(readFileSync(weights).equals(before)).toBe(true);
 });
 
+test("a folder that only looks empty is refused with what it holds", async () => {
+  const job = await trained();
+  mkdirSync(join(job.out, ".left.partial"), { recursive: true });
+  await expect(exportAdapter({ ...job, format: "peft" }, job.out)).rejects.toThrow("holds .left.partial");
+});
+
 test("a merged model goes into an empty folder, with its tokenizer and none of the base's other weights", async () => {
   const job = await trained();
   writeFolder(job.baseModel, { "tokenizer.json": "{}", "chat_template.jinja": "", "pytorch_model.bin": "" });
