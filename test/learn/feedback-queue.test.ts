@@ -105,7 +105,7 @@ test("where training on a batch throws, its items are tried apart", async () => 
 
 test.each([
   ["the engine is out of reach", new CallError("provider", "No answer.")],
-  ["the disk is full", new Error("ENOSPC: no space left on device, write")],
+  ["the disk is full", new Error("Cannot save the adapter as x: ENOSPC: no space left on device, write")],
 ])("while %s feedback stays pending and health is degraded, and then it is applied", async (_, error) => {
   let down = true;
   const open: Learner["open"] = (from) => (down ? Promise.reject(error) : model.learner.open(from));

@@ -25,7 +25,7 @@ export interface Learning {
 class Overtaken extends Error {}
 
 /** By the message, which is all that comes from an engine's thread. */
-const CANNOT_WRITE = /^(ENOSPC|EDQUOT)\b|^database (is locked|or disk is full)/;
+const CANNOT_WRITE = /\b(ENOSPC|EDQUOT): |^database (is locked|or disk is full)/;
 
 /** The engine is out of reach or overloaded, or nothing can be written. Neither is a fault of the feedback. */
 function isPassing(error: unknown): boolean {
