@@ -55,7 +55,7 @@ export function Pairs({ run }: { run: string }): VNode {
   );
 }
 
-function Pair({ pair: { task, agent, prompt, chosen, rejected } }: { pair: PairList["rows"][number] }): VNode {
+function Pair({ pair: { task, label, agent, prompt, chosen, rejected } }: { pair: PairList["rows"][number] }): VNode {
   const changes = useMemo(
     () => diffWordsWithSpace(rejected.text, chosen.text, { maxEditLength: MOST_EDITS }),
     [chosen, rejected],
@@ -66,7 +66,7 @@ function Pair({ pair: { task, agent, prompt, chosen, rejected } }: { pair: PairL
         <Fold
           summary={
             <>
-              {agent !== "main" && <Badge>{agent}</Badge>} {gistOf(prompt)}
+              {agent !== "main" && <Badge>{agent}</Badge>} {label ?? gistOf(prompt)}
             </>
           }
         >

@@ -2,9 +2,11 @@
 import type { PairReward } from "../../../datasets/pairs/reply-rewards.ts";
 import { pairsOfRun } from "../../../datasets/pairs/run-pairs.ts";
 import type { PairSide } from "../../../datasets/pairs/trace-pairs.ts";
+import { findTask } from "../../../store/runs.ts";
 import type { Store } from "../../../store/store.ts";
 import type { Message } from "../../../trace/message.ts";
 import { wordsOf } from "../text-index.ts";
+import { labelOf } from "./runs.ts";
 
 const PAGE = 20;
 
@@ -20,8 +22,15 @@ export interface PairList {
   next: number | null;
   /** Traces, replies and prompts that gave no pair, by reason. */
   skipped: Record<string, number>;
-  /** `prompt` is the last message that both sides answered. */
-  rows: { task: string; agent: string; prompt?: Message; chosen: PairSideView; rejected: PairSideView }[];
+  /** `prompt` is the last message that both sides answered. An imported run has no `label` for its tasks. */
+  rows: {
+    task: string;
+    label?: string;
+    agent: string;
+    prompt?: Message;
+    chosen: PairSideView;
+    rejected: PairSideView;
+  }[];
 }
 
 export function pairs(store: Store, run: string, { by, offset }: { by: PairReward; offset: number }): PairList {
@@ -32,7 +41,11 @@ export function pairs(store: Store, run: string, { by, offset }: { by: PairRewar
   for (const { task, agent, prompt, chosen, rejected } of pairsOfRun(store, run, { by, skip })) {
     if (list.total++ < offset) continue;
     if (list.rows.length === PAGE) list.next = offset + PAGE;
-    else list.rows.push({ task, agent, prompt: prompt.at(-1), chosen: viewOf(chosen), rejected: viewOf(rejected) });
+    else {
+      const played = findTask(store, run, task);
+      const sides = { chosen: viewOf(chosen), rejected: viewOf(rejected) };
+      list.rows.push({ task, label: played && labelOf(played), agent, prompt: prompt.at(-1), ...sides });
+    }
   }
   return list;
 }
