@@ -185,3 +185,11 @@ test("one lesson runs at a time, and stopping it frees the engine and saves noth
   await post(`${url}/api/teach/stop`, {});
   await expect.poll(state, { timeout: 30_000 }).toMatchObject({ lesson: { status: "stopped" }, adapters: [] });
 });
+
+test("a task's traces, of every agent, can be listed apart from the rest of their run", async () => {
+  const { store, found } = await start();
+  for (const [id, task] of Object.entries({ planner: "1", fixer: "1", other: "2" })) {
+    await store.commit(() => saveTrace(store, said(id, "hi", { run: "r", task })));
+  }
+  expect(await found({ run: "r", task: "1" })).toEqual(["fixer", "planner"]);
+});

@@ -12,7 +12,7 @@ import { branchTokens, expertsAt } from "./tokens.ts";
 
 const Text = z.string().trim().max(500).optional();
 const TracesQuery = z.object({
-  ...{ q: Text, run: Text, user: Text, tag: Text, adapter: Text },
+  ...{ q: Text, run: Text, task: Text, user: Text, tag: Text, adapter: Text },
   only: z.enum(["errors", "forks", "feedback", "rewards", "live"]).optional(),
   before: Count.optional(),
 });

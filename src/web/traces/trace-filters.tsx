@@ -16,7 +16,7 @@ const ONLY = [
 ] as const;
 
 /** These are set by links on a trace's or a run's page. */
-const LINKED = ["run", "tag", "user"];
+const LINKED = ["run", "task", "tag", "user"];
 const TYPING_PAUSE_MS = 60;
 
 function filter(changes: Query): void {

@@ -88,7 +88,7 @@ function Labels({ info }: Pick<TraceDetail, "info">): VNode {
       <code>{id}</code>
       <When at={startedAt} />
       {run && <a href={imported ? pathTo(["traces"], { run }) : pathTo(["runs", run])}>Run {run}</a>}
-      {task && <Badge>Task {task}</Badge>}
+      {task && <a href={pathTo(["traces"], { run, task })}>Task {task}</a>}
       {agent && <Badge>Agent {agent}</Badge>}
       {owner && <a href={pathTo(["traces"], { user: owner })}>User {owner}</a>}
       {tags.map((tag) => (

@@ -24,6 +24,7 @@ const ONLY = {
 
 const EQUALS = {
   run: "run = ?",
+  task: "info ->> 'task' = ?",
   user: "info ->> 'owner' = ?",
   tag: "EXISTS (SELECT 1 FROM json_each(info, '$.tags') WHERE value = ?)",
   adapter: "EXISTS (SELECT 1 FROM calls WHERE trace = seq AND data ->> 'adapter' = ?)",
