@@ -91,6 +91,8 @@ function Totals({ update: { steps = [], tokens, timings } }: { update: Partial<U
 }
 
 function Training({ update: { steps = [], verdict, training } }: { update: Partial<UpdateRecord> }): VNode {
+  // It is measured only where it is part of the loss.
+  const columns = STEP_COLUMNS.filter(({ name }) => name !== "KL to base" || training?.kl_reg_weight !== 0);
   return (
     <>
       {verdict && (
@@ -102,7 +104,7 @@ function Training({ update: { steps = [], verdict, training } }: { update: Parti
       )}
       <Section title="Training">
         {steps.length > 0 && (
-          <Table rows={steps.map((step, index) => ({ ...step, id: String(index + 1) }))} columns={STEP_COLUMNS} />
+          <Table rows={steps.map((step, index) => ({ ...step, id: String(index + 1) }))} columns={columns} />
         )}
         {training && (
           <Fold summary="Settings">
