@@ -37,7 +37,10 @@ interface TaskLayout {
 
 /** `localReward` names the reward or metric that stands for a reply's own merit. */
 export function runSource(store: Store, run: string, localReward?: string): PairSource {
-  const isPipeline = isOwnRun(store, run) && findRun(store, run).env === "sql-pipeline";
+  const own = isOwnRun(store, run) ? findRun(store, run) : undefined;
+  const isPipeline = own?.env === "sql-pipeline";
+  // In a training's run, a task's second epoch is TASK#2, and is no other question.
+  const questionOf = (task: string): string => (own?.config.training === run ? task.replace(/#\d+$/, "") : task);
   const local: PairReward = localReward === undefined ? "local" : { name: localReward };
   return {
     canReread: true,
@@ -51,7 +54,7 @@ export function runSource(store: Store, run: string, localReward?: string): Pair
         if (!isPipeline) for (const trace of scored) expectAgentSets(sets, trace, local, tally);
         foundLocal ||= scored.some((trace) => replyRewards(trace, local).length > 0);
         const task = traces[0]!.info.task ?? "";
-        const { question, cells } = isPipeline ? pipelineLayout(store, run, task) : chatLayout(task);
+        const { question, cells } = isPipeline ? pipelineLayout(store, run, task) : chatLayout(questionOf(task));
         const rows: PairRow[] = [];
         for (const set of sets.filter((set) => !tally.absent.has(set))) {
           const skip = (reason: string): void => tally.skip(set, reason);

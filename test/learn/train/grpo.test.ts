@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { Tally } from "../../../src/datasets/pairs/pair-sets.ts";
+import { runSource } from "../../../src/datasets/pairs/run-source.ts";
 import { summarize } from "../../../src/envs/summary.ts";
 import { sum } from "../../../src/learn/sequences.ts";
 import { attemptsAt, findTask } from "../../../src/store/runs.ts";
@@ -64,6 +66,28 @@ test("flat groups and failed episodes are counted and cost no pass, and a failur
   const result = await train(env, { method: "grpo", limit: 2, groupSize: 3, retries: 0 });
   expect(result.skipped).toEqual({ flat_group: 1, scorer_failed: 1, no_advantage: 1 });
   expect(passes.map(({ queries }) => queries.length)).toEqual([2]);
+});
+
+test("a negative weight scales the push on losers alone, and at 0 they cost no pass", async () => {
+  const { train, passes } = harness(tiny);
+  const env = letters({ rewards: firstWins });
+  const skipped = [];
+  for (const negativeWeight of [1, 0.25, 0]) {
+    skipped.push((await train(env, { ...ONE_GROUP, groupSize: 3, negativeWeight })).skipped);
+  }
+  const [whole, quarter, none] = passes.map(({ gradients }) => gradients.map(sum));
+  expect(whole!.map(Math.sign)).toEqual([-1, 1, 1]);
+  expect(quarter).toEqual(whole!.map((push, at) => expect.closeTo(at === 0 ? push : push / 4, 5)));
+  expect(none).toEqual([expect.closeTo(whole![0]!, 5)]);
+  expect(skipped).toEqual([{}, {}, { no_advantage: 2 }]);
+});
+
+test("a task's epochs are one question in the pairs of a training's run", async () => {
+  const { train, store } = harness(tiny);
+  const { training } = await train(letters({ rewards: firstWins }), { ...ONE_GROUP, steps: 2, limit: 1 });
+  const questions = [];
+  for await (const { question } of runSource(store, training).read(new Tally())) questions.push(question);
+  expect(questions).toEqual(["0", "0"]);
 });
 
 test("a training that had only flat groups says so, and makes no adapter", async () => {
