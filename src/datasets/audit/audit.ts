@@ -10,7 +10,7 @@ import { loadTrace } from "../../store/traces.ts";
 import { UsageError } from "../../trace/errors.ts";
 import { whyUntrained } from "../samples.ts";
 import { readExamples } from "../training-data/data-file.ts";
-import type { Example, TrainingRow } from "../training-data/example.ts";
+import { type Example, type TrainingRow, taskOf } from "../training-data/example.ts";
 import { type Candidate, type Comparison, compareWithEnv } from "./compare-env.ts";
 import type { Fault, FaultKind } from "./fault.ts";
 import { type Inspector, inspect, rowsOf } from "./inspect.ts";
@@ -106,6 +106,7 @@ async function auditWith(store: Store | undefined, options: AuditOptions): Promi
       const { model, candidates } = await candidatesIn(examples(), concerns, inspector);
       if (!model) throw new UsageError(`There is no row to compare with "${env.name}".`);
       comparison = await compareWithEnv(env, model, candidates, options.replay ?? 16);
+      if (comparison.note) inspector.note(comparison.note);
       report.compared = { env: env.name, rows: comparison.rows, turns: comparison.turns };
     } finally {
       await env.close?.();
@@ -143,9 +144,7 @@ async function candidatesIn(
     const [row] = rows;
     if (!row?.mask.includes(1) || (shared ?? model)?.name !== model?.name) continue;
     shared = model;
-    const task =
-      example.kind === "trace" ? example.trace.info.task : example.kind === "tokens" ? example.task : undefined;
-    if (candidates.push({ place: example.place, row, task }) === MOST_CANDIDATES) break;
+    if (candidates.push({ place: example.place, row, task: taskOf(example) }) === MOST_CANDIDATES) break;
   }
   return { model: shared, candidates };
 }

@@ -30,6 +30,8 @@ export interface Comparison {
   rows: number;
   turns: number;
   faults: Fault[];
+  /** Why no row could be replayed, where that is no fault. */
+  note?: string;
 }
 
 interface Opening {
@@ -37,6 +39,8 @@ interface Opening {
   agent: string;
   /** Down to the first reply. */
   path: TraceNode[];
+  /** Another agent was called first, so this prompt may hold a reply that no row of this agent gives. */
+  follows: boolean;
 }
 
 /** Enough to see whether tools and system prompts differ from task to task, and few enough to end. */
@@ -93,7 +97,8 @@ export function compareWithEnv(
       const settled = candidates.length - waiting.size >= Math.min(wanted, candidates.length);
       if (++tasks >= (settled ? FEWEST_TASKS : MOST_TASKS)) break;
     }
-    if (results.size === 0 && nearest) {
+    const follower = results.size === 0 && nearest?.opening.follows ? nearest.opening.agent : undefined;
+    if (results.size === 0 && nearest && !follower) {
       const result = await replay(stage, model, candidates[0]!.row, nearest.opening);
       const note = " No task opens as any row does, so this is against the nearest.";
       if (result.finding) result.finding.message += note;
@@ -103,10 +108,35 @@ export function compareWithEnv(
     const unseen = env.agent && stage.policies.some((name) => name !== "main" && !contexts.has(name));
     return {
       contexts: unseen ? [...contexts.values(), { tools: [] }] : [...contexts.values()],
+      note: follower && `the prompts of ${follower} follow another agent's reply, so no row was replayed`,
       rows: results.size,
       turns: [...results.values()].reduce((sum, { turns }) => sum + turns, 0),
       faults: [...results].flatMap(([{ place }, { finding }]) => (finding ? [{ place, ...finding }] : [])),
     };
+  });
+}
+
+/** `traces` are in the order that their agents were first used. */
+function openingsIn({ policies }: Stage, task: Opening["task"], traces: Record<string, Trace>): Opening[] {
+  const first = Object.keys(traces).find((agent) => policies.includes(agent) && firstPath(traces[agent]));
+  return policies.flatMap((agent) => {
+    const path = firstPath(traces[agent]);
+    return path ? [{ task, agent, path, follows: agent !== first }] : [];
+  });
+}
+
+/** Hands `use` the messages that each agent is first prompted with on each task. */
+export function openingsOfTasks(
+  env: Env,
+  model: RenderingModel,
+  tasks: readonly Opening["task"][],
+  use: (messages: Message[]) => void,
+): Promise<void> {
+  return onStage(env, model, async (stage) => {
+    for (const task of tasks.slice(0, MOST_TASKS)) {
+      const { traces } = await stage.play(task, { replies: {}, maxTurns: 1 });
+      for (const { path } of openingsIn(stage, task, traces)) use(path.slice(0, -1).map(({ message }) => message));
+    }
   });
 }
 
@@ -115,11 +145,9 @@ async function* openingsOf(env: Env, stage: Stage): AsyncGenerator<Opening> {
   let reason = "It has no tasks.";
   for await (const task of readTasks(env, { split: undefined, skip: () => {} })) {
     const { record, traces } = await stage.play(task, { replies: {}, maxTurns: 1 });
-    for (const agent of stage.policies) {
-      const path = firstPath(traces[agent]);
-      if (path) opened++;
-      if (path) yield { task, agent, path };
-    }
+    const openings = openingsIn(stage, task, traces);
+    opened += openings.length;
+    yield* openings;
     reason = record.error?.message ?? "No agent called the model.";
     if (opened === 0 && ++silent === FEWEST_TASKS) break;
   }

@@ -61,6 +61,11 @@ export interface TokenExample extends Placed {
 
 export type Example = ChatExample | PreferenceExample | TraceExample | TokenExample;
 
+/** The id of its task, where it names one. */
+export function taskOf(example: Example): string | undefined {
+  return example.kind === "trace" ? example.trace.info.task : example.kind === "tokens" ? example.task : undefined;
+}
+
 /** Where an assistant's turn lies in a row. */
 export interface ReplySpan {
   /** Its place among the conversation's messages. */

@@ -1,6 +1,7 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { audit } from "../../../src/datasets/audit/audit.ts";
 import { fileSource } from "../../../src/datasets/pairs/file-source.ts";
 import { runSource } from "../../../src/datasets/pairs/run-source.ts";
 import { writePairs } from "../../../src/datasets/pairs/write-pairs.ts";
@@ -38,4 +39,36 @@ test("a planner trains on the very tokens of its rollouts, by way of a pairs fil
   }
   await train(run, { method: "orpo", agent: "planner", pairBy: "local", learningRate: 1e-4 });
   expect(lastTrained()).toEqual(asPlayed);
+});
+
+test("check passes the pipeline's own traces and each stage's pairs, and finds a changed planner prompt", async () => {
+  const sql = "SELECT name FROM pets";
+  const data = sqliteFile(PETS);
+  writeFileSync(join(dirname(data), "questions.jsonl"), JSON.stringify({ question: "Which pets are there?", sql }));
+  const queries = [sql, "SELECT age FROM pets"].map((query) => `\`\`\`sql\n${query}\n\`\`\``);
+  let [plans, critiques, fixes] = [0, 0, 0];
+  const model = await scriptedModel((prompt) => {
+    if (prompt.includes("Review:")) return queries[fixes++ % 2]!;
+    if (prompt.includes("Result:")) return `Conclude: ${critiques++ % 2 ? "correct" : "incorrect"}`;
+    return queries[plans++ % 2]!;
+  });
+  const [home, out] = [scratchFolder(), scratchFolder()];
+  const rollouts = join(out, "rollouts.jsonl");
+  await evaluate(sqlPipelineEnv, { home, model, set: { data, plans: 2, critiques: 2, fixes: 2 }, export: rollouts });
+  await writePairs(fileSource(rollouts, false), { out, hf: false, seed: 0 });
+  const check = (name?: string) =>
+    audit({ file: name && join(out, `${name}.jsonl`), home, model, env: sqlPipelineEnv, set: { data } });
+
+  expect(await check()).toMatchObject({ faults: [], compared: { rows: 1 } });
+  expect(await check("planner_pairs_independent")).toMatchObject({ faults: [], compared: { turns: 4 } });
+  for (const [agent, kind] of [
+    ["validator", "collaborative"],
+    ["fixer", "shared"],
+  ]) {
+    const { faults, notes } = await check(`${agent}_pairs_${kind}`);
+    expect([faults, Object.keys(notes)]).toEqual([[], [expect.stringContaining(`prompts of ${agent} follow`)]]);
+  }
+  const planned = readFileSync(join(out, "planner_pairs_independent.jsonl"), "utf8");
+  writeFileSync(join(out, "changed.jsonl"), planned.replaceAll("Name the columns", "List the columns"));
+  expect((await check("changed")).counts).toEqual({ prompt: 1 });
 });
