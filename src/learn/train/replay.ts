@@ -1,5 +1,6 @@
 // Scores a model on recorded conversations. Each assistant turn is answered afresh from its recorded history, so no
 // tool runs, and one wrong turn does not spoil those after it.
+import { spansOf } from "../../datasets/audit/sample-checks.ts";
 import type { ReplySpan, TrainingRow } from "../../datasets/training-data/example.ts";
 import type { Conversation } from "../../render/renderer.ts";
 import type { Message } from "../../trace/message.ts";
@@ -66,12 +67,9 @@ async function replayRow(
 /** A row of bare tokens names no turns, so each stretch of its mask is one. */
 function turnsOf({ replies, mask }: TrainingRow): ReplySpan[] {
   if (replies.length > 0) return replies.filter(({ trained }) => trained);
-  const spans: ReplySpan[] = [];
-  for (let start = mask.indexOf(1, 1); start > 0; start = mask.indexOf(1, spans.at(-1)!.end)) {
-    const gap = mask.indexOf(0, start);
-    spans.push({ index: 0, opening: start, start, end: gap < 0 ? mask.length : gap, trained: true });
-  }
-  return spans;
+  // The first token has no prompt.
+  const spans = spansOf(mask.with(0, 0));
+  return spans.map(({ start, end }) => ({ index: 0, opening: start, start, end, trained: true }));
 }
 
 /** The recorded reply goes through the parser too, so that whatever a template changes, it changes on both sides. */
