@@ -59,6 +59,7 @@ export function describeTraining(result: TrainResult): string {
   const { training, adapter, steps, chosenStep, metric, before, after, difference, interval, runs, skipped } = result;
   const rows: Row[] = [];
   if (adapter) rows.push(["adapter", `${adapter}, the weights after step ${chosenStep}`]);
+  if (result.refusal) rows.push(["not served", result.refusal]);
   if (before !== null && after !== null && difference !== null) {
     rows.push([metric!, describePaired({ before, after, difference, interval })]);
     for (const [name, paired] of Object.entries(result.extras)) rows.push([name, describePaired(paired)]);

@@ -31,8 +31,8 @@ export interface Training {
   /** What validation and the test measure: `accuracy`, `reward`, or a score of replayed turns. */
   metric?: string;
   validations: Validation[];
-  /** The step whose weights were kept, and their `NAME@VERSION`. */
-  chosen?: { step: number; version: string };
+  /** The step whose weights were kept, their `NAME@VERSION`, and why it was not put in service, if it was not. */
+  chosen?: { step: number; version: string; refusal?: string };
   test?: PairedTest;
   /** What the user should know, such as why there was no test. */
   notes: string[];

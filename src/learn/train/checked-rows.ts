@@ -17,6 +17,13 @@ export type CheckContext = Pick<PlanContext, "model" | "input" | "settings" | "s
 const CANDIDATES = 500;
 const REPLAYED = 4;
 
+export async function* examplesInFile({ isHeldOut, skip }: PlanContext, path: string): AsyncGenerator<Example> {
+  for await (const example of readExamples(path)) {
+    if (await isHeldOut?.(example)) skip("held_out_task");
+    else yield example;
+  }
+}
+
 /** Those that fit. Nothing is cut short, since a reply without its stop token teaches a model never to stop. */
 export async function checkedRows(context: CheckContext, example: Example): Promise<TrainingRow[]> {
   const { model, settings, skip } = context;

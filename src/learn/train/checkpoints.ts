@@ -3,11 +3,8 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Draft } from "../../engines/learner.ts";
-import { findAdapter, findHead, publishVersion } from "../../store/adapters.ts";
-import { saveTraining } from "../../store/trainings.ts";
 import type { Version } from "../../trace/trace.ts";
-import { refuseCollapse } from "../update.ts";
-import { type Job, note } from "./job.ts";
+import type { Job } from "./job.ts";
 
 function folderOf({ store, training }: Job): string {
   return join(store.home, "trainings", training.id);
@@ -54,31 +51,4 @@ export async function pruneCheckpoints(job: Job, isKept?: (step: number) => bool
 export function bestStep({ training: { validations, checkpoint } }: Job): number {
   const best = Math.max(...validations.map(({ value }) => value));
   return validations.findLast(({ value }) => value === best)?.step ?? checkpoint;
-}
-
-/** Makes the best step's weights a version of the adapter, and puts it in service. */
-export async function publishBest(job: Job): Promise<void> {
-  const { store, model, training } = job;
-  const step = bestStep(job);
-  const checkpoint = weightsAfter(job, step)!;
-  await refuseCollapse(model, checkpoint);
-  const draft = await model.learner.open(checkpoint);
-  try {
-    while (!training.chosen) {
-      const published = await publishVersion(store, {
-        adapter: training.adapter,
-        baseModel: model.name,
-        replaces: findHead(store, training.adapter, model.name),
-        origin: { training: training.id },
-        save: (folder) => draft.save(folder),
-        alongside: (version) => saveTraining(store, { ...training, chosen: { step, version: referenceTo(version) } }),
-      });
-      training.chosen = published && { step, version: referenceTo(published) };
-    }
-  } finally {
-    await draft.close();
-  }
-  if (findAdapter(store, training.adapter)?.pinned) {
-    note(job, `"${training.adapter}" is pinned to another version, which goes on serving.`);
-  }
 }

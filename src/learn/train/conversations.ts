@@ -1,17 +1,15 @@
 // The conversations of a file, a run or recorded traffic as rows of tokens, split so that no question is on two sides.
 import { createHash } from "node:crypto";
-import { branchesOf } from "../../datasets/training-data/branches.ts";
-import { readExamples } from "../../datasets/training-data/data-file.ts";
-import type { Example, TrainingRow } from "../../datasets/training-data/example.ts";
+import { type Example, type TrainingRow, taskOf } from "../../datasets/training-data/example.ts";
 import { recordedExamples } from "../../datasets/training-data/traffic.ts";
 import type { Split } from "../../envs/env.ts";
 import { findTask } from "../../store/runs.ts";
 import { isOwnRun } from "../../store/selection.ts";
 import type { Message } from "../../trace/message.ts";
 import type { TraceInfo } from "../../trace/trace.ts";
-import { checkedRows } from "./checked-rows.ts";
+import { checkedRows, examplesInFile } from "./checked-rows.ts";
 import type { PlanContext } from "./method.ts";
-import { clustersOf, type Kinship, kinshipOf } from "./preference-split.ts";
+import { clustersOf, type Kinship, kinshipOf, messagesIn } from "./preference-split.ts";
 
 /** An opening that more conversations than this share is a greeting, and does not make them one question. */
 const MOST_SHARE_OF_A_QUESTION = 0.25;
@@ -35,7 +33,7 @@ export async function splitConversations(context: PlanContext): Promise<Record<S
   const clusters = clustersOf(
     found.map(({ kinship, task, opening }) => {
       const isGreeting = openings.get(opening)! > MOST_SHARE_OF_A_QUESTION * found.length;
-      const question = task === undefined ? (isGreeting ? [] : [`opening ${opening}`]) : [`task ${task}`];
+      const question = [...(isGreeting ? [] : [`opening ${opening}`]), ...(task === undefined ? [] : [`task ${task}`])];
       return { ...kinship, own: [...kinship.own, ...question] };
     }),
   );
@@ -49,12 +47,13 @@ export async function splitConversations(context: PlanContext): Promise<Record<S
 
 async function* examplesOf(context: PlanContext): AsyncGenerator<Example> {
   const { store, input, settings, redact, skip } = context;
-  if (input.kind === "file") return yield* readExamples(input.path);
+  if (input.kind === "file") return yield* examplesInFile(context, input.path);
   const { tag, since, until, minReward } = settings;
   const run = input.kind === "run" ? input.run.id : undefined;
   for await (const example of recordedExamples(store, { run, tag, since, until, minReward, redact }, skip)) {
     const reason = whyNotToImitate(context, example.trace.info);
     if (reason) skip(reason);
+    else if (input.kind === "traffic" && (await context.isHeldOut?.(example))) skip("held_out_task");
     else yield example;
   }
 }
@@ -66,10 +65,6 @@ function whyNotToImitate({ store, input, settings }: PlanContext, { run, task, a
   return run !== undefined && isOwnRun(store, run) ? "part_of_a_run" : undefined;
 }
 
-function taskOf(example: Example): string | undefined {
-  return example.kind === "trace" ? example.trace.info.task : example.kind === "tokens" ? example.task : undefined;
-}
-
 /** `opening` stands for what comes before the first reply. */
 function originsOf(example: Example): { kinship: Kinship; opening: string } {
   if (example.kind === "tokens") {
@@ -77,15 +72,8 @@ function originsOf(example: Example): { kinship: Kinship; opening: string } {
     const opening = createHash("sha256").update(prompt).digest("base64");
     return { kinship: { own: [opening], earlier: [] }, opening };
   }
-  const messages = messagesOf(example);
+  const messages = messagesIn(example);
   const isReply = ({ role }: Message, at: number): boolean => role === "assistant" && at > 0;
   const upTo = (end: number): Kinship => kinshipOf(messages.slice(0, end), undefined);
   return { kinship: upTo(messages.findLastIndex(isReply)), opening: upTo(messages.findIndex(isReply)).own[0]! };
-}
-
-function messagesOf(example: Exclude<Example, { kind: "tokens" }>): readonly Message[] {
-  if (example.kind === "chat") return example.messages;
-  if (example.kind === "preference") return [...example.prompt, ...example.chosen];
-  const [first] = branchesOf(example.trace);
-  return first!.conversation.messages;
 }

@@ -14,7 +14,7 @@ import { type Job, note } from "./job.ts";
 import type { Task } from "./method.ts";
 import { spread } from "./schedule.ts";
 
-export type HeldOutTasks = Record<"validation" | "test", readonly Task[]>;
+type HeldOutTasks = Record<"validation" | "test", readonly Task[]>;
 
 /** As many as the embedded engine samples together. */
 const CONCURRENCY = 64;
@@ -90,10 +90,10 @@ export async function envExaminer(job: Job, env: Env, heldOut: HeldOutTasks): Pr
     const reused = storedBefore();
     return {
       metric,
-      async validate(weights, step) {
+      async validate(weights, name) {
         if (tasks.validation.length === 0) return undefined;
-        const run = await evaluate(`${training.id}-step-${step}`, "validation", weights);
-        return { step, run, value: summarize(store, run).estimates[metric]!.mean };
+        const run = await evaluate(`${training.id}-${name}`, "validation", weights);
+        return { run, value: summarize(store, run).estimates[metric]!.mean };
       },
       async test(start, trained) {
         if (tasks.test.length === 0) return undefined;

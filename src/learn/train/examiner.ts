@@ -10,7 +10,8 @@ import type { TrainSettings } from "./settings.ts";
 /** Each gives undefined where its split is empty. */
 export interface Examiner {
   metric: string;
-  validate(weights: Version, step: number): Promise<Validation | undefined>;
+  /** `name` tells these weights from the others that the training validates. */
+  validate(weights: Version, name: string): Promise<Omit<Validation, "step"> | undefined>;
   test(before: Version | undefined, after: Version): Promise<PairedTest | undefined>;
   close(): Promise<void>;
 }
@@ -18,9 +19,9 @@ export interface Examiner {
 export function heldOutExaminer(heldOut: HeldOut, { validationLimit, testLimit }: TrainSettings): Examiner {
   return {
     metric: heldOut.metric,
-    async validate(weights, step) {
+    async validate(weights) {
       const scores = await heldOut.score("validation", weights, validationLimit);
-      return scores.length === 0 ? undefined : { step, value: mean(scores.map(({ value }) => value)) };
+      return scores.length === 0 ? undefined : { value: mean(scores.map(({ value }) => value)) };
     },
     async test(start, trained) {
       const before = await heldOut.score("test", start, testLimit);

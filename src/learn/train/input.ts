@@ -10,10 +10,9 @@ import { contentHash, draw, splitOfTask, tasksBySplit } from "../../envs/tasks.t
 import { findRun } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { UsageError } from "../../trace/errors.ts";
-import type { HeldOutTasks } from "./env-examiner.ts";
 import type { Input, Skip, Task } from "./method.ts";
 import type { TrainOptions } from "./options.ts";
-import type { TrainSettings } from "./settings.ts";
+import { type TrainSettings, wantsValidation } from "./settings.ts";
 
 /** Of conversations or questions, where no environment has tasks to hold out. */
 const SHARES = { test: 0.1, validation: 0.05 };
@@ -26,7 +25,7 @@ export interface OpenInput {
   /** Changes if the file or the tasks do. */
   fingerprint: string | undefined;
   /** The environment that it is, or that judges it, and the options that this was built with. */
-  judge?: { env: Env; set: TrainOptions["set"]; heldOut: HeldOutTasks };
+  judge?: { env: Env; set: TrainOptions["set"]; tasks: Record<Split, Task[]> };
 }
 
 /** The caller closes `judge.env`. */
@@ -43,8 +42,9 @@ export async function openInput(
     throw new UsageError("--tag, --since, --until, --min-reward and --redact are for a run or for traffic.");
   }
   if (typeof source === "object") {
-    const { tasks, judge } = await openEnv(source, options.set, options, skip);
+    const judge = await openEnv(source, options.set, options, skip);
     const { env } = judge;
+    const tasks = judge.tasks.train;
     const fingerprint = contentHash(tasks);
     return { input: { kind: "env", env, tasks }, name: env.name, shortName: env.name, fingerprint, judge };
   }
@@ -54,7 +54,7 @@ export async function openInput(
   const fingerprint = isFile ? await hashOfFile(source) : undefined;
   // A run's own options apply to its environment, and to no other.
   const set = overlay(run && options.env && acceptedBy(options.env, optionsOfRun(run)), options.set);
-  const judge = options.env && (await openEnv(options.env, set, options, () => {})).judge;
+  const judge = options.env && (await openEnv(options.env, set, options, () => {}));
   if (run) {
     const mayTrain = (task: Task): boolean => !judge || splitOfTask(judge.env, task) === "train";
     return { input: { kind: "run", run, mayTrain }, name: run.id, shortName: run.env, fingerprint, judge };
@@ -73,12 +73,11 @@ async function openEnv(
   set: TrainOptions["set"],
   { limits, limit }: TrainOptions,
   skip: Skip,
-): Promise<{ tasks: Task[]; judge: NonNullable<OpenInput["judge"]> }> {
+): Promise<NonNullable<OpenInput["judge"]>> {
   const built = await buildEnv(source, set);
   try {
     const env = { ...built, limits: overlay(built.limits, limits) };
-    const { train, ...heldOut } = await tasksBySplit(env, limit, skip);
-    return { tasks: train, judge: { env, set, heldOut } };
+    return { env, set, tasks: await tasksBySplit(env, limit, skip) };
   } catch (error) {
     await built.close?.();
     throw error;
@@ -92,9 +91,8 @@ async function hashOfFile(path: string): Promise<string> {
 }
 
 /** A split that nothing will be scored on is trained on instead. */
-export function splitByHash(key: string, { testLimit, validationLimit, validateEvery }: TrainSettings): Split {
+export function splitByHash(key: string, settings: TrainSettings): Split {
   const drawn = draw(`held out ${key}`);
-  if (drawn < SHARES.test) return testLimit > 0 ? "test" : "train";
-  const validates = validationLimit > 0 && validateEvery !== 0;
-  return validates && drawn < SHARES.test + SHARES.validation ? "validation" : "train";
+  if (drawn < SHARES.test) return settings.testLimit > 0 ? "test" : "train";
+  return wantsValidation(settings) && drawn < SHARES.test + SHARES.validation ? "validation" : "train";
 }

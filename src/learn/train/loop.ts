@@ -10,6 +10,7 @@ import { countingInto, evaluating, type Job, note, saveJob } from "./job.ts";
 import type { Plan } from "./method.ts";
 import { accumulateTerms } from "./micro-batches.ts";
 import { learningRateAt } from "./schedule.ts";
+import { wantsValidation } from "./settings.ts";
 
 const CHECKPOINT_SECONDS = 60;
 const USUAL_VALIDATIONS = 4;
@@ -23,7 +24,7 @@ export async function runSteps(job: Job, plan: Plan, examiner: Examiner | undefi
   let done = training.checkpoint;
   await store.commit(() => deleteStepsAfter(store, training.id, done));
   const seconds = listSteps(store, training.id).map((step) => step.seconds);
-  let validates = examiner !== undefined && settings.validateEvery !== 0 && settings.validationLimit > 0;
+  let validates = examiner !== undefined && wantsValidation(settings);
 
   function progressAfter(steps: number): number {
     return plannedSteps ? steps / plannedSteps : sum(seconds.slice(0, steps)) / budget;
@@ -56,8 +57,9 @@ export async function runSteps(job: Job, plan: Plan, examiner: Examiner | undefi
   }
 
   async function validate(): Promise<void> {
-    const validation = await evaluating(job, () => examiner!.validate(weightsAfter(job, done)!, done));
-    if (validation) {
+    const score = await evaluating(job, () => examiner!.validate(weightsAfter(job, done)!, `step-${done}`));
+    if (score) {
+      const validation = { step: done, ...score };
       training.validations.push(validation);
       options.onProgress?.({ type: "validation", metric: examiner!.metric, validation });
     } else {

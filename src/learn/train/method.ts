@@ -1,6 +1,7 @@
 // What a training method supplies. The loop owns the rest: order, schedule, micro-batches, checkpoints, the choice of
 // a version, and the paired test.
 import type { EnvContext } from "../../datasets/audit/env-context.ts";
+import type { Example } from "../../datasets/training-data/example.ts";
 import type { Redact } from "../../datasets/training-data/redaction.ts";
 import type { Draft, Query } from "../../engines/learner.ts";
 import type { Env, Split } from "../../envs/env.ts";
@@ -45,6 +46,8 @@ export interface PlanContext {
    * environment's own tasks are held out instead.
    */
   splitOf(key: string): Split;
+  /** Whether a row of a file or of traffic is about a held-out task of the environment that judges it. */
+  isHeldOut?(example: Example): Promise<boolean>;
   /** The template variables that an environment's agent is prompted with. `model` has the main agent's. */
   variablesOf(agent: string): JsonObject;
   skip: Skip;

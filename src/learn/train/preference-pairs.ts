@@ -1,6 +1,5 @@
 // Pairs as tokens, from a data file or from recorded traces.
 import { type PairSide, pairsOfTraces, type TracePair } from "../../datasets/pairs/trace-pairs.ts";
-import { readExamples } from "../../datasets/training-data/data-file.ts";
 import type { PreferenceExample } from "../../datasets/training-data/example.ts";
 import { redactTrace } from "../../datasets/training-data/redaction.ts";
 import { preferenceRows } from "../../datasets/training-data/rows.ts";
@@ -11,7 +10,7 @@ import { pathTo } from "../../trace/graph.ts";
 import { firstDifference } from "../../trace/match.ts";
 import type { Trace, TraceNode, Version } from "../../trace/trace.ts";
 import { queryOf } from "../sequences.ts";
-import { passesChecks } from "./checked-rows.ts";
+import { examplesInFile, passesChecks } from "./checked-rows.ts";
 import type { PlanContext } from "./method.ts";
 import { maskedQuery } from "./micro-batches.ts";
 import { type Kinship, kinshipOf } from "./preference-split.ts";
@@ -42,7 +41,7 @@ export function scorePair(
 
 export async function pairsInFile(context: PlanContext, path: string): Promise<Pair[]> {
   const pairs: Pair[] = [];
-  for await (const example of readExamples(path)) {
+  for await (const example of examplesInFile(context, path)) {
     if (example.kind !== "preference") {
       throw new UsageError(`${example.place} has no chosen and rejected replies. For conversations, use --method sft.`);
     }

@@ -1,5 +1,7 @@
 // Which pairs must stay on one side of a split.
 import { createHash } from "node:crypto";
+import { branchesOf } from "../../datasets/training-data/branches.ts";
+import type { Example } from "../../datasets/training-data/example.ts";
 import { messageKey } from "../../trace/identity.ts";
 import type { Message } from "../../trace/message.ts";
 
@@ -9,6 +11,14 @@ export interface Kinship {
   own: string[];
   /** The prompts of the conversation's earlier turns. */
   earlier: string[];
+}
+
+/** Of a pair, the chosen side's; of a trace, the first branch's. */
+export function messagesIn(example: Exclude<Example, { kind: "tokens" }>): readonly Message[] {
+  if (example.kind === "chat") return example.messages;
+  if (example.kind === "preference") return [...example.prompt, ...example.chosen];
+  const [first] = branchesOf(example.trace);
+  return first?.conversation.messages ?? [];
 }
 
 export function kinshipOf(prompt: readonly Message[], question: string | undefined): Kinship {

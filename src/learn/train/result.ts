@@ -8,6 +8,8 @@ export interface TrainResult extends Pick<Training, "method" | "status" | "valid
   training: string;
   /** `NAME@VERSION`. Null if the training stopped before it chose one. */
   adapter: string | null;
+  /** Why that version was stored but not put in service, if it was not. */
+  refusal: string | null;
   from: string | null;
   steps: number;
   chosenStep: number | null;
@@ -46,6 +48,7 @@ export function resultOf(store: Store, training: Training, seconds: number): Tra
     method,
     status,
     adapter: chosen?.version ?? null,
+    refusal: chosen?.refusal ?? null,
     from: training.from ?? null,
     steps: steps.length,
     chosenStep: chosen?.step ?? null,

@@ -75,6 +75,10 @@ const SETTINGS = z.object({
 
 export type TrainSettings = z.output<typeof SETTINGS>;
 
+export function wantsValidation({ validateEvery, validationLimit }: TrainSettings): boolean {
+  return validateEvery !== 0 && validationLimit > 0;
+}
+
 /** Later layers win. Keys that are not settings are dropped. */
 export function settingsFrom(...layers: Partial<TrainSettings>[]): TrainSettings {
   const given = layers.flatMap((layer) => Object.entries(layer).filter(([, value]) => value !== undefined));

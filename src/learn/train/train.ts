@@ -10,9 +10,10 @@ import { listSteps } from "../../store/trainings.ts";
 import { messageOf, UsageError } from "../../trace/errors.ts";
 import { canTrain } from "../sequences.ts";
 import { compareFileWithEnv } from "./checked-rows.ts";
-import { pruneCheckpoints, publishBest } from "./checkpoints.ts";
+import { pruneCheckpoints } from "./checkpoints.ts";
 import { envExaminer } from "./env-examiner.ts";
 import { type Examiner, heldOutExaminer } from "./examiner.ts";
+import { heldOutTest } from "./held-out-rows.ts";
 import { type OpenInput, openInput, splitByHash } from "./input.ts";
 import { countingInto, describeSkipped, evaluating, type Job, note, saveJob, variablesOf } from "./job.ts";
 import { runSteps } from "./loop.ts";
@@ -20,6 +21,7 @@ import type { Method, Plan } from "./method.ts";
 import { METHOD_NAMES } from "./method-names.ts";
 import { METHODS } from "./methods.ts";
 import type { TrainOptions } from "./options.ts";
+import { checkServed, publishBest } from "./publish.ts";
 import { chooseTraining, storedWeights } from "./record.ts";
 import { resultOf, skippedInSteps, type TrainResult } from "./result.ts";
 import { plannedSteps } from "./schedule.ts";
@@ -27,7 +29,8 @@ import { settingsFrom, type TrainSettings } from "./settings.ts";
 
 /**
  * Trains an adapter on an environment, or on a string that is a data file's path, a run's id or `"traffic"`. The
- * chosen weights go into service, and are compared with the starting ones on held-out tasks.
+ * chosen weights go into service, unless the version that they would replace validates better, and are compared with
+ * the starting ones on held-out tasks.
  *
  * @example
  * const { adapter, before, after, interval } = await train(env, { method: "grpo", from: "sql-sft", minutes: 20 });
@@ -86,7 +89,7 @@ function engineDefaults({ engine = "embedded", learner }: TrainOptions): Partial
 async function makePlan(job: Job, method: Method, from: OpenInput, skipped: Record<string, number>): Promise<Plan> {
   const { store, env, start, options, training } = job;
   const model = { ...job.model, variables: variablesOf(job, MAIN_AGENT) };
-  const { input } = from;
+  const { input, judge } = from;
   // Calls that are recorded later must not change the data of a training that is resumed.
   const settings = { ...job.settings, until: Math.min(job.settings.until ?? Infinity, training.startedAt) };
   const plan = await method.plan({
@@ -95,7 +98,8 @@ async function makePlan(job: Job, method: Method, from: OpenInput, skipped: Reco
     input,
     settings,
     start,
-    splitOf: (key) => (from.judge ? "train" : splitByHash(key, settings)),
+    splitOf: (key) => (judge ? "train" : splitByHash(key, settings)),
+    isHeldOut: judge && heldOutTest(model, judge.env, judge.tasks),
     variablesOf: (agent) => variablesOf(job, agent),
     skip: countingInto(skipped),
     redact: options.redact,
@@ -126,7 +130,7 @@ async function examinerFor(job: Job, { heldOut }: Plan, { judge }: OpenInput): P
   const { env } = judge;
   // Group rewards only rank rollouts against each other.
   const canScoreAlone = Object.keys(env.rewards ?? {}).length > 0 || env.accuracy || job.settings.metric;
-  return canScoreAlone ? envExaminer(job, env, judge.heldOut) : undefined;
+  return canScoreAlone ? envExaminer(job, env, judge.tasks) : undefined;
 }
 
 /** An interrupted training is left `stopped`, and any other error leaves it `failed`. Either can be resumed. */
@@ -148,14 +152,15 @@ async function carryOut(job: Job, plan: Plan, examiner: Examiner | undefined): P
         const advice = skipped.flat_group ? " Rollouts must differ in reward: try sft first, or larger groups." : "";
         throw new Error(`No step had anything to learn from. Left out: ${describeSkipped(skipped)}.${advice}`);
       }
-      await publishBest(job);
+      await publishBest(job, examiner);
     }
     await pruneCheckpoints(job);
+    const isServed = checkServed(job);
     if (settings.testLimit > 0) {
       const trained = storedWeights(job, training.chosen!.version);
       training.test = examiner && (await evaluating(job, () => examiner.test(job.start, trained)));
       if (!training.test) note(job, "There is nothing held out to score, so there is no before and after.");
-      if ((training.test?.interval?.[1] ?? 0) < 0) {
+      if (isServed && (training.test?.interval?.[1] ?? 0) < 0) {
         note(job, `The new weights are worse. To stop serving them: turnloom adapters rollback ${training.adapter}`);
       }
     }

@@ -114,6 +114,49 @@ test("the version that validates best is the only one kept, whatever the test ta
   expect(weights(result).equals(weights(await train(letters(), { ...options, steps: 2 })))).toBe(true);
 });
 
+test.each([
+  ["worse", 0.4, 1],
+  ["no worse", 0.5, 2],
+])("weights that validate %s than the version in service, whatever the test says", async (_, score, serving) => {
+  const { train, store, model } = harness(tiny);
+  await train(letters(), { method: "sft", steps: 1 });
+  let run = "";
+  const sampler: typeof model.sampler = Object.create(model.sampler);
+  sampler.sample = (request, ...more) => {
+    run = `${request.version?.adapter}@${request.version?.number}`;
+    return model.sampler.sample(request, ...more);
+  };
+  // The test tasks always say the opposite of the validation tasks.
+  const accuracy = ({ task }: { task: { id: number } }) =>
+    run === "letters-sft@1" ? 0.5 : task.id < 16 ? score : 10 * (0.5 - score);
+  const result = await train(letters({ accuracy }), {
+    method: "sft",
+    steps: 1,
+    from: "letters-sft",
+    model: { ...model, sampler },
+    validateEvery: undefined,
+    testLimit: 12,
+  });
+  expect(result).toMatchObject({ status: "finished", adapter: "letters-sft@2", before: 0.5 });
+  expect(result.difference! > 0).toBe(serving === 1);
+  expect(findVersion(store, "letters-sft", tiny.name)!.number).toBe(serving);
+  expect(result.refusal).toBe(
+    serving === 1 ? "Its validation accuracy is 0.400, and that of letters-sft@1 is 0.500." : null,
+  );
+  expect(result.notes.join().includes("adapters use letters-sft@2")).toBe(serving === 1);
+});
+
+test("a version in service that cannot be scored stays, and the new weights are kept beside it", async () => {
+  const { train, store, model } = harness(tiny);
+  await train(letters(), { method: "sft", steps: 1 });
+  const sampler: typeof model.sampler = Object.create(model.sampler);
+  sampler.sample = (request) => (request.version?.adapter === "letters-sft" ? crash() : model.sampler.sample(request));
+  const options = { method: "sft", steps: 1, model: { ...model, sampler }, validateEvery: 1, retries: 0 } as const;
+  const { adapter, refusal } = await train(letters(), options);
+  expect([adapter, refusal]).toEqual(["letters-sft@2", expect.stringContaining("compared with letters-sft@1")]);
+  expect(findVersion(store, "letters-sft", tiny.name)!.number).toBe(1);
+});
+
 test("weights that collapse are not served, and the last good version stays", async () => {
   const { train, store } = harness(tiny);
   await train(letters(), { method: "sft", steps: 1 });

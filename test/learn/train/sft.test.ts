@@ -124,6 +124,48 @@ describe("from a file", () => {
   });
 });
 
+describe("rows on the held-out tasks of the environment that judges them", () => {
+  const rowOn = (id: number) => ({ messages: exchange(`n ${id}`, `${id}`) });
+
+  test("are left out of a file of conversations or of pairs, and out of traffic", async () => {
+    const { train, store, passes, trainedText } = harness(tiny);
+    const ids = [3, 12, 27];
+    const pairs = ids.map((id) => ({ prompt: `n ${id}`, chosen: `${id}`, rejected: "no" }));
+    for (const id of ids) {
+      const rollout = createGateway({ store }).openRollout();
+      await rollout.record(rowOn(id).messages);
+      await rollout.close();
+    }
+    for (const [input, method] of [
+      [fileOf(ids.map(rowOn)), "sft"],
+      [fileOf(pairs), "orpo"],
+      ["traffic", "sft"],
+    ] as const) {
+      expect((await train(input, { method, env: letters() })).skipped).toEqual({ held_out_task: 2 });
+      expect(trainedText(passes.pop()!.queries[0]!)).toBe("3<|im_end|>");
+    }
+  });
+
+  test("are not told by an opening that training tasks have too", async () => {
+    const env = letters({ prompt: () => "n 12" });
+    expect((await harness(tiny).train(fileOf([rowOn(12)]), { method: "sft", env })).skipped).toEqual({});
+  });
+});
+
+test("from a run with no environment, tasks that open alike stay on one side of the split", async () => {
+  const { train, store } = harness(tiny);
+  const env = letters({
+    tasks: Array.from({ length: 60 }, (_, id) => ({ id })),
+    prompt: ({ id }) => `n ${id % 20}`,
+    user: (messages, { task }) => (messages.length === 2 ? `${task.id}` : undefined),
+    gold: () => ["ok", "ok"],
+  });
+  const { run } = await evaluate(env, { home: store, policy: "gold" });
+  const { tasks: turns, clusters } = await train(run, { method: "sft", steps: 1, testLimit: 6 });
+  expect(clusters).toBeGreaterThan(0);
+  expect(turns).toBe(2 * 3 * clusters!);
+});
+
 test("from a run, episodes on held-out tasks are never trained on", async () => {
   const { train, store } = harness(tiny);
   const all = await evaluate(letters(), { home: store, policy: "gold" });
