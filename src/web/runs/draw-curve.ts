@@ -28,7 +28,8 @@ export function drawCurve(
     ...size(),
     legend: { show: false },
     cursor: { y: false, drag: { x: false } },
-    scales: { x: { time: false } },
+    // For nothing but zeros uPlot would run the axis to 100, which for an accuracy is 10,000%.
+    scales: { x: { time: false }, y: values.every((value) => value === 0) ? { range: [0, 1] } : {} },
     axes: [
       { ...axis, size: 26, grid: { show: false }, incrs: WHOLE_STEPS },
       { ...axis, size: 52, values: (_, ticks) => ticks.map((tick) => format(tick)) },
