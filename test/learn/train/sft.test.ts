@@ -160,7 +160,7 @@ test("from a run with no environment, tasks that open alike stay on one side of 
     user: (messages, { task }) => (messages.length === 2 ? `${task.id}` : undefined),
     gold: () => ["ok", "ok"],
   });
-  const { run } = await evaluate(env, { home: store, policy: "gold" });
+  const { run } = await evaluate(env, { home: store, model: tiny, policy: "gold" });
   const { tasks: turns, clusters } = await train(run, { method: "sft", steps: 1, testLimit: 6 });
   expect(clusters).toBeGreaterThan(0);
   expect(turns).toBe(2 * 3 * clusters!);
