@@ -31,6 +31,7 @@ export async function publishBest(job: Job, examiner: Examiner | undefined): Pro
         replaces,
         origin: { training: training.id },
         save: (folder) => draft.save(folder),
+        discard: async (saved) => model.learner.discard?.(saved),
         gate: verdict && (async () => verdict),
         alongside: (version) => saveTraining(store, { ...training, chosen: chosen(version) }),
       });
