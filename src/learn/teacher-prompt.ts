@@ -18,7 +18,7 @@ export interface Prompts {
 
 /** A small model sometimes talks about the block instead of heeding it. */
 export function mentionsHindsight(text: string): boolean {
-  return /hindsight|future user|user message/i.test(text);
+  return /hindsight|future user|user message|the user (asks|says|responds)/i.test(text);
 }
 
 export function hindsightBlock(feedback: string): string {

@@ -14,6 +14,8 @@ export type Item = { feedback: Feedback; behaviour: Behaviour } & (Told | Scored
 
 /** Feedback in words, for a teacher to read. */
 export interface Told extends Prompts {
+  remark: string;
+  /** The remark as the teacher sees it. */
   block: string;
   /** The reply as the user says that it should have been. */
   corrected?: Uint32Array;
@@ -45,7 +47,7 @@ async function told(
     throw new Error(`With the feedback it has ${length} tokens, and the context holds ${model.sampler.contextLength}.`);
   }
   const block = hindsightBlock(hindsight);
-  if (kind !== "correction") return { ...prompts, block };
+  if (kind !== "correction") return { ...prompts, remark: text, block };
 
   const history = pathTo(trace, call.node).slice(0, -1);
   const { reply } = await encodeReplyTo(model, text, {
@@ -54,7 +56,7 @@ async function told(
     variables: call.variables ?? {},
     now: trace.info.startedAt,
   });
-  return { ...prompts, block, corrected: reply };
+  return { ...prompts, remark: text, block, corrected: reply };
 }
 
 /** From -1 to 1. A reward has no scale of its own, so it is set against the adapter's earlier ones, or against 0. */

@@ -4,7 +4,9 @@ import { joinTokens } from "../../trace/graph.ts";
 import type { Version } from "../../trace/trace.ts";
 import { rankByHeed } from "../heed.ts";
 import { complete, type TrainableModel, textOfCompletion } from "../sequences.ts";
-import { mentionsHindsight, type Prompts } from "../teacher-prompt.ts";
+import { mentionsHindsight } from "../teacher-prompt.ts";
+import { startOfEcho } from "./echo.ts";
+import type { Told } from "./item.ts";
 
 const CANDIDATES = 4;
 const MOST_TOKENS = 32;
@@ -15,9 +17,9 @@ const LEAST_GAIN = 5;
 export async function teacherReplies(
   model: TrainableModel,
   version: Version | undefined,
-  all: readonly Prompts[],
-): Promise<Map<Prompts, Uint32Array>> {
-  const found = new Map<Prompts, Uint32Array>();
+  all: readonly Told[],
+): Promise<Map<Told, Uint32Array>> {
+  const found = new Map<Told, Uint32Array>();
   // A new first word spills over to unrelated prompts, so the student's own is tried first.
   for (const kept of [1, 0]) {
     const open = all.filter((prompts) => !found.has(prompts) && prompts.completion.length > kept);
@@ -37,7 +39,7 @@ export async function teacherReplies(
 async function candidatesFor(
   model: TrainableModel,
   version: Version | undefined,
-  { teacher, completion }: Prompts,
+  { teacher, completion, remark }: Told,
   kept: number,
 ): Promise<Uint32Array[]> {
   const start = completion.subarray(0, kept);
@@ -47,5 +49,17 @@ async function candidatesFor(
     const sampling = { maxTokens, temperature: seed === 0 ? 0 : 0.7, minP: 0.1, seed };
     return joinTokens([start, await complete(model, { prompt, version, ...sampling })]);
   });
-  return (await Promise.all(candidates)).filter((reply) => !mentionsHindsight(textOfCompletion(model, reply)));
+  return (await Promise.all(candidates))
+    .flatMap((reply) => withoutEcho(model, reply, remark) ?? [])
+    .filter((reply) => !mentionsHindsight(textOfCompletion(model, reply)));
+}
+
+/** Ends a reply where it starts to repeat an order. Undefined if that leaves nothing. */
+function withoutEcho({ renderer }: TrainableModel, reply: Uint32Array, remark: string): Uint32Array | undefined {
+  const text = renderer.tokenizer.decode(reply);
+  const start = startOfEcho(text, remark);
+  if (start === undefined) return reply;
+  const { length } = text.slice(0, start).trimEnd();
+  const end = reply.findIndex((_, at) => renderer.tokenizer.decode(reply.subarray(0, at + 1)).length > length);
+  return end > 0 ? joinTokens([reply.subarray(0, end), Uint32Array.of(renderer.stopTokens[0]!)]) : undefined;
 }

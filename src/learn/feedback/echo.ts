@@ -1,0 +1,27 @@
+// A remark makes nothing likelier than a copy of itself. A copied fact is a good reply, but a copied order is not: a
+// student that imitates one learns to recite orders instead of following them. Orders are recognised in English only.
+
+const SENTENCES = new Intl.Segmenter("en", { granularity: "sentence" });
+const ORDER =
+  /^(please|always|never|do not|don t|stop|answer|reply|respond|say|tell|mention|use|avoid|be|keep|make|write|give|start|end|you should|you must)\b/;
+/** What follows one of these is the order's content, which a reply may well repeat. */
+const BEFORE_CONTENT = /^.*?\b(that|with|(say|tell|mention)( \S+)?)\b/;
+const ECHO_WORDS = 3;
+
+/** Where the first sentence of `reply` that repeats an order of `remark` begins, if there is one. */
+export function startOfEcho(reply: string, remark: string): number | undefined {
+  const phrases = [...SENTENCES.segment(remark)].flatMap(({ segment }) => phrasesOfOrder(segment));
+  const repeats = (sentence: string): boolean => phrases.some((phrase) => ` ${wordsOf(sentence)} `.includes(phrase));
+  return [...SENTENCES.segment(reply)].find(({ segment }) => repeats(segment))?.index;
+}
+
+function phrasesOfOrder(sentence: string): string[] {
+  const unquoted = wordsOf(sentence.split(/[:"“‘]|\s'/)[0]!);
+  if (!ORDER.test(unquoted)) return [];
+  const words = (BEFORE_CONTENT.exec(unquoted)?.[0] ?? unquoted).split(" ");
+  return words.slice(ECHO_WORDS - 1).map((_, start) => ` ${words.slice(start, start + ECHO_WORDS).join(" ")} `);
+}
+
+function wordsOf(text: string): string {
+  return (text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).join(" ");
+}
