@@ -116,12 +116,12 @@ export class Connection {
         const staleToken = fault.status === 401 && this.#needsToken && attempt === 0;
         if (staleToken) this.#token = undefined;
         else if (!this.#isPassing(fault)) throw fault;
+        await request.beforeRetry?.(fault);
         if (Date.now() >= deadline) {
           const tried = `was tried for ${this.timing.patience / 1000} s, and still fails`;
           throw new CallError("provider", `${request.route} at ${this.upstream.url} ${tried}: ${fault.message}`);
         }
         if (fault.status === 402) this.notice(`The Tinker server has paused the job over billing: ${fault.message}`);
-        await request.beforeRetry?.(fault);
         if (attempt === QUIET_RETRIES) this.notice(`Still trying ${this.upstream.url}: ${fault.message}`);
         const asked = 1000 * Number(fault.upstream?.headers["retry-after"]) || 0;
         await this.pause(Math.max(asked, this.timing.firstRetry * 2 ** attempt), request.signal);

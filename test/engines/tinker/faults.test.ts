@@ -113,7 +113,7 @@ test("a restart is reported, and a sample that was waiting never gets the result
 });
 
 test("a result that is pending for longer than our patience is still awaited", async () => {
-  const { fake, sampler } = await openFake({}, { timing: { ...QUICK_RETRIES, patience: 3 } });
+  const { fake, sampler } = await openFake({}, { timing: { ...QUICK_RETRIES, patience: 0 } });
   const pending = [refusal(408), { body: { type: "try_again" } }, { status: 303 }].flatMap((one) => [
     one,
     one,
