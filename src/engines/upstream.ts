@@ -181,7 +181,10 @@ export class UpstreamServer {
   async events(request: UpstreamRequest): Promise<AsyncIterable<ServerEvent[]>> {
     const { signal } = request;
     try {
-      const { statusCode, headers, body } = await this.#pool.request({ ...this.#options(request), signal });
+      // llama-server drops a connection after a stream without saying so, and the next request could already be on it.
+      // Without TLS a new connection costs next to nothing.
+      const reset = this.url.startsWith("http:");
+      const { statusCode, headers, body } = await this.#pool.request({ ...this.#options(request), signal, reset });
       if (statusCode >= 300) throw this.#refusal(statusCode, headers, await body.text());
       if (!String(headers["content-type"]).includes("text/event-stream")) {
         throw this.badReply("is not an event stream", await body.text());
