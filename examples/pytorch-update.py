@@ -12,8 +12,7 @@ import uuid
 import torch
 from transformers import AutoModelForCausalLM
 
-GATEWAY = sys.argv[1]
-ROLLOUTS = 4
+GATEWAY, ROLLOUTS = sys.argv[1], 4
 
 
 def post(path, body):
