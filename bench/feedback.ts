@@ -26,6 +26,8 @@ const TRAINING = {
   teacher_top_k: 100,
   teacher_reply_weight: 0,
   anchor_weight: 0,
+  replay_weight: 0,
+  teacher: "current",
 };
 const QUESTIONS = ["How do bees make honey?", "Why is the sky blue?", "How does a lock work?", "What is a comet?"];
 const NEXT_QUESTION = "What is a glacier?";
