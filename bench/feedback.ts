@@ -27,7 +27,6 @@ const TRAINING = {
   teacher_reply_weight: 0,
   anchor_weight: 0,
   replay_weight: 0,
-  teacher: "current",
 };
 const QUESTIONS = ["How do bees make honey?", "Why is the sky blue?", "How does a lock work?", "What is a comet?"];
 const NEXT_QUESTION = "What is a glacier?";

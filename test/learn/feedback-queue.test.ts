@@ -1,14 +1,12 @@
-import { cp } from "node:fs/promises";
 import { expect, test, vi } from "vitest";
 import type { Learner } from "../../src/engines/learner.ts";
 import { defineEnv } from "../../src/envs/env.ts";
-import { FeedbackSettings } from "../../src/learn/feedback/settings.ts";
 import { chooseTeacher, scoreAsTeacher } from "../../src/learn/feedback/teacher.ts";
 import { checksOf } from "../../src/learn/gate.ts";
 import { queryOf, renderPrompt, sum, type TrainableModel } from "../../src/learn/sequences.ts";
 import { exchangeOf } from "../../src/learn/teacher-prompt.ts";
 import { feedbackClient } from "../../src/server/client/feedback-client.ts";
-import { findVersion, listAdapters, publishVersion } from "../../src/store/adapters.ts";
+import { findVersion, listAdapters } from "../../src/store/adapters.ts";
 import { listFeedback, listUpdates } from "../../src/store/feedback.ts";
 import { forgetUser } from "../../src/store/forget.ts";
 import { listVersions, pinVersion, unpinVersion } from "../../src/store/history.ts";
@@ -205,25 +203,6 @@ test("a moving average mixes the probabilities of recent versions, and the base 
     sum(parts.map(({ share }, part) => share * Math.exp(each[part]![0]!.logprobs[at]!))),
   );
   expect([...logprobs, ...top!.logprobs]).toEqual(mixed.map((share) => expect.closeTo(Math.log(share), 4)));
-});
-
-test("the default teacher is the adapter as it was before its latest run of feedback", async () => {
-  const { chat, give, store } = await learningServer(model, quick);
-  const teacherNow = () => chooseTeacher(store, findVersion(store, "default", "tiny"), FeedbackSettings.parse({}));
-  await give(await chat());
-  expect(teacherNow()).toEqual([{ version: undefined, share: 1 }]);
-
-  const replaces = findVersion(store, "default", "tiny")!;
-  const trained = await publishVersion(store, {
-    adapter: "default",
-    baseModel: "tiny",
-    replaces,
-    origin: { training: "sft" },
-    save: (folder) => cp(replaces.folder, folder, { recursive: true }),
-  });
-  await give(await chat());
-  expect(findVersion(store, "default", "tiny")!.number).toBe(3);
-  expect(teacherNow()).toEqual([{ version: trained, share: 1 }]);
 });
 
 test("replay holds an earlier lesson's reply in place while another is learnt", async () => {

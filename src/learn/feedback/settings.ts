@@ -5,8 +5,8 @@ export const MOST_FEEDBACK_CHARACTERS = 20_000;
 
 /** The `training` of a feedback request, under its wire names. */
 export const FeedbackSettings = SdpoSettings.extend({
-  /** Whose weights read the feedback: those that feedback began from, the head, the base model, or a recent average. */
-  teacher: z.enum(["start", "current", "base", "moving_average"]).default("start"),
+  /** Whose weights read the feedback: the adapter's head, the base model, or an average of recent versions. */
+  teacher: z.enum(["current", "base", "moving_average"]).default("current"),
   /** The share of the moving average that each new version takes. */
   ema_rate: z.number().positive().max(1).default(0.2),
   /** The weight of keeping to the previous version on the prompts of earlier lessons. */

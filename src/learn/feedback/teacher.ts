@@ -21,7 +21,6 @@ export function chooseTeacher(
 ): Teacher {
   if (!head || teacher === "base") return [{ version: undefined, share: 1 }];
   if (teacher === "current") return [{ version: head, share: 1 }];
-  if (teacher === "start") return [{ version: beforeFeedback(store, head), share: 1 }];
   const line: VersionRecord[] = [];
   for (const record of lineageOf(store, head.adapter, head.number)) if (line.push(record) > LAGS.at(-1)!) break;
   const shares = new Map<number, number>();
@@ -34,17 +33,6 @@ export function chooseTeacher(
   return [...shares]
     .map(([number, share]) => ({ version: number === 0 ? undefined : versionAt(store, head.adapter, number), share }))
     .sort((a, b) => b.share - a.share);
-}
-
-/**
- * The adapter as `train` or `teach` last left it, or else the base model. A teacher that feedback has shaped passes
- * its own slips on, and they grow.
- */
-function beforeFeedback(store: Store, head: Version): Version | undefined {
-  for (const { number, origin } of lineageOf(store, head.adapter, head.number)) {
-    if (!("feedback" in origin)) return versionAt(store, head.adapter, number);
-  }
-  return undefined;
 }
 
 /** A mixture's top ids are those of its largest part. */
