@@ -14,8 +14,13 @@ async function rowsOf(database: Database, sql: string): Promise<Row[]> {
 }
 
 /** A name as SQL must spell it. */
-export function showName(name: string): string {
+function showName(name: string): string {
   return /^[\p{L}_][\p{L}\d_]*$/u.test(name) ? name : quoteName(name);
+}
+
+/** After a quote, a name has the tokens that it will have in a tool call. A small model misspells it otherwise. */
+export function listTables(names: string[]): string {
+  return names.map(quoteName).join(", ");
 }
 
 /** Tables and views, in the order that they were made. */

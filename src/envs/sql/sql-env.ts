@@ -4,7 +4,7 @@ import { defineEnv, type GoldTurn, withOptions } from "../env.ts";
 import type { Outcome } from "../episode.ts";
 import { isRightAnswer, peeled } from "./answer.ts";
 import { type Databases, memo } from "./databases.ts";
-import { showName } from "./schema.ts";
+import { listTables } from "./schema.ts";
 import { shapingOf } from "./shaping.ts";
 import { ALL_ROWS } from "./show.ts";
 import { questionOf, type SqlTask } from "./task.ts";
@@ -31,7 +31,7 @@ export const sqlEnv = withOptions(OPTIONS, async (options) => {
     setup: () => ({ text: "" }),
     data: () => ({ calls: [], failedQueries: 0, answered: false }),
     system: "Query the database, then call answer.",
-    prompt: async (task) => `Tables: ${(await databases.tables(task)).map(showName).join(", ")}\n${questionOf(task)}`,
+    prompt: async (task) => `Tables: ${listTables(await databases.tables(task))}\n${questionOf(task)}`,
     tools: sqlTools(databases),
     limits: { maxToolCalls: options.steps, maxTurns: options.steps },
     gold: (episode) => idealTurns(databases, episode, options.steps),

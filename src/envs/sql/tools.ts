@@ -4,7 +4,7 @@ import type { Episode } from "../episode.ts";
 import { type EnvTool, tool } from "../tool.ts";
 import { unquoted } from "./answer.ts";
 import type { Databases } from "./databases.ts";
-import { showName } from "./schema.ts";
+import { listTables } from "./schema.ts";
 import { ALL_ROWS, clip, showResult } from "./show.ts";
 import { quoteName } from "./sql-text.ts";
 import type { SqlTask } from "./task.ts";
@@ -48,7 +48,7 @@ export function sqlTools(databases: Databases): EnvTool<SqlEpisode>[] {
         const tables = await databases.tables(task);
         const table = tables.find((known) => known.toLowerCase() === wanted);
         if (table !== undefined) return show(task, table);
-        return `Error: no table ${clip(table_name)}. Tables: ${tables.map(showName).join(", ")}`;
+        return `Error: no table ${clip(table_name)}. Tables: ${listTables(tables)}`;
       },
     });
   }

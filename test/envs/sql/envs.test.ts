@@ -46,7 +46,7 @@ describe("sql", () => {
 
   test("the gold policy describes, queries, and answers with what it was shown", async () => {
     expect(await play("SELECT name, weight FROM pets WHERE owner_id = 2")).toEqual({
-      prompt: "Tables: owners, pets\nQuestion: Who is oldest?",
+      prompt: 'Tables: "owners", "pets"\nQuestion: Who is oldest?',
       shown: [
         "pets (4 rows): name TEXT, kind TEXT, age INTEGER, weight REAL, owner_id INTEGER -> owners.id",
         "name | weight\nKit | 3.5\nPip | NULL",
@@ -88,7 +88,7 @@ describe("sql", () => {
       query("SELECT 1 WHERE 0"),
     ];
     expect((await play(OLDEST_FIRST, [...turns, answer("")])).shown).toEqual([
-      'Error: no table pets"; --. Tables: owners, pets',
+      'Error: no table pets"; --. Tables: "owners", "pets"',
       "id | name\n1 | Ada\n2 | Bo",
       "Error: no such column: x",
       "No rows.",

@@ -56,5 +56,5 @@ test("no table, column or text value of one split is in another, apart from id, 
 test("the test tasks and their databases are frozen, so that scores stay comparable", () => {
   const scripts = databaseNames("test").map((name) => generateDatabase(name).script);
   const digest = createHash("sha256").update(JSON.stringify([tasks.test, scripts]));
-  expect(digest.digest("hex").slice(0, 16)).toMatchInlineSnapshot(`"6cd034df062bdbc9"`);
+  expect(digest.digest("hex").slice(0, 16)).toMatchInlineSnapshot(`"e37df13720e01962"`);
 });

@@ -31,9 +31,6 @@ export interface GeneratedDatabase {
   script: string;
 }
 
-/** Held-out domains get one database each, so that no two of their clusters share a schema. */
-const DATABASES_PER_DOMAIN: Record<Split, number> = { train: 4, validation: 1, test: 1 };
-
 const joined = (starts: string[], ends: string[]): string[] =>
   starts.flatMap((start) => ends.map((end) => start + end));
 const NAMES = seededRandom("names").shuffled(
@@ -47,12 +44,7 @@ interface Recipe {
 
 const RECIPES = new Map(
   SPLITS.flatMap((split) =>
-    domainsOf(split).flatMap((domain) =>
-      Array.from({ length: DATABASES_PER_DOMAIN[split] }, (_, copy): [string, Recipe] => [
-        `${domain.item.noun}s_${copy + 1}`,
-        { split, domain },
-      ]),
-    ),
+    domainsOf(split).map((domain): [string, Recipe] => [`${domain.item.noun}s`, { split, domain }]),
   ),
 );
 

@@ -1,5 +1,6 @@
 // What generated databases are about. No table, column or value of one split appears in another.
 import type { Split } from "../../env.ts";
+import { TRAINING_DOMAINS } from "./training-domains.ts";
 
 export interface Category {
   column: string;
@@ -21,35 +22,7 @@ export interface Domain {
 
 // An entity is `noun, category: its values, number columns`. A slash parts the item from its owner.
 const LINES: Record<Split, string> = {
-  train: `
-book, genre: poetry drama fiction essay, chapters price copies / author, country: France Peru Kenya, age awards
-employee, role: clerk analyst driver guard, salary overtime vacation_days / office, city: Paris Lima Oslo, desks floors
-car, fuel: petrol diesel electric hybrid, mileage top_speed horsepower / dealer, region: north south east, staff revenue
-song, style: jazz rock folk blues, duration plays tempo / singer, voice: tenor alto bass, albums concerts
-student, major: physics history law biology, credits grade absences / school, sector: public private charter, teachers labs
-product, color: red green blue black, stock discount weight / supplier, tier: gold silver bronze, rating trucks
-player, position: keeper defender winger striker, goals assists fouls / team, league: premier national amateur, wins losses
-movie, format: digital film video tape, budget runtime scenes / director, language: Hindi Polish Greek, prizes projects
-patient, blood_type: A B AB O, pulse visits stay_days / doctor, specialty: heart skin bone, experience shifts
-dog, breed: beagle poodle boxer collie, height meals walks / shelter, district: central harbor uptown, kennels volunteers
-flight, status: delayed landed boarding cancelled, fare passengers delay / airline, hub: Doha Dublin Denver, planes routes
-room, view: sea garden street pool, beds nightly_rate area / hotel, brand: budget luxury boutique, stars elevators
-course, level: basic advanced expert starter, lessons fee enrolment / tutor, subject: math music chemistry, reviews hourly_pay
-ship, cargo: grain coal timber oil, tonnage crew knots / port, ocean: Atlantic Pacific Indian, docks cranes
-phone, finish: matte glossy metal glass, battery memory screen_size / maker, market: Asia Europe Africa, patents factories
-recipe, meal: lunch dinner breakfast snack, calories cook_time servings / chef, cuisine: Thai Italian Mexican, followers kitchens
-game, platform: console mobile desktop arcade, levels downloads score / studio, state: Texas Ohio Utah, designers releases
-tree, species: oak pine birch maple, trunk_width rings branches / park, terrain: hilly flat marshy, acres benches
-loan, purpose: housing travel study business, amount interest months / bank, network: local global online, tellers assets
-article, topic: sports politics science culture, comments shares paragraphs / editor, desk: news opinion features, tenure columns_written
-machine, condition: new worn broken repaired, power uptime faults / plant, zone: coastal inland urban, workers output
-parcel, priority: express standard economy urgent, postage volume distance / courier, vehicle: van bike scooter, trips tips
-camera, mount: fixed zoom prime macro, megapixels shots aperture / shop, mall: Eastgate Westfield Riverside, sales counters
-horse, coat: bay grey chestnut roan, races jumps stride / stable, county: Kent Devon Essex, stalls grooms
-ticket, severity: minor major critical trivial, replies wait_time reopenings / agent, channel: email chat voice, calls backlog
-bridge, design: arch beam truss cable, span lanes toll / builder, trade: civil marine railway, contracts engineers
-server, system: Linux Windows Solaris BSD, cores disk_size load / cluster, provider: Nimbus Stratus Cirrus, racks outages
-cake, flavor: lemon vanilla cherry mocha, layers slices sugar / baker, shift: morning evening night, ovens helpers`,
+  train: TRAINING_DOMAINS,
   validation: `
 statue, material: marble granite clay plaster, tons cracks pedestal_size / sculptor, era: ancient medieval modern, pupils commissions
 rocket, propellant: solid liquid ion nuclear, thrust payload launches / spaceport, climate: arid tropical polar, pads hangars
