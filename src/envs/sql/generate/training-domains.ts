@@ -56,7 +56,7 @@ textbook, binding: spiral hardback paperback leather, diagrams exercises edition
 turbine, placement: offshore onshore rooftop floating, blades rotation megawatts / utility_firm, ownership: cooperative listed, subscribers substations
 spider, venom: mild potent deadly harmless, webs fangs leg_span / collector, hobby: drawing breeding filming, jars specimens
 concert, ambience: loud mellow festive intimate, encores attendance decibels / promoter, reach: regional worldwide campus, posters tours
-sofa, upholstery: velvet linen suede tweed, cushions armrests recliners / carpenter, joinery: dovetail mortise dowel, saws benches_made
+sofa, upholstery: velvet corduroy suede tweed, cushions armrests recliners / carpenter, joinery: dovetail mortise dowel, saws benches_made
 island, vegetation: palms scrub mangrove barren, lagoons inhabitants coastline / governor, party: liberal labour reform, terms decrees
 password, strength: weak fair strong extreme, digits resets symbols / account, plan: free plus enterprise, logins sessions
 tractor_model, traction: wheeled tracked articulated dual, torque axles ploughs / rancher, livestock: cattle pigs llamas, pastures fences
@@ -78,7 +78,7 @@ bus_route, direction: inbound outbound loop crosstown, riders transfers headway 
 dinosaur, diet: plants meat fish insects, teeth bones claws / museum, admission: paid donation timed, galleries curators
 umbrella, canopy: dome bubble vented, ribs gusts handle_length / wholesaler, terms_offered: cash credit barter, pallets forklifts
 sword, blade: straight serrated tapered, sharpness nicks hilt_length / blacksmith, forge: coke propane peat, anvils hammers
-website, hosting: shared dedicated static managed, visitors bounces page_views / developer, stack: Python Ruby Java, commits bugs
+website, hosting: shared dedicated static managed, visitors bounces page_views / developer, stack: Python Ruby Rust, commits bugs
 cocktail, spirit: gin rum vodka tequila, ice_cubes garnishes sweetness / bartender, manner: chatty quiet flashy, shakers regulars
 painter_job, coating: primer enamel lacquer emulsion, litres brushes drying_time / foreman, crew_type: outdoor mixed, ladders helpers_hired
 beehive, queen: young ageing marked missing, frames swarms honey_yield / beekeeper, suit: veiled gloved full, stings smokers
@@ -86,13 +86,13 @@ clock, mechanism: quartz pendulum atomic windup, chimes drift dials / repairer, 
 sneaker, sole: rubber foam gel cork, eyelets grip heel_drop / athlete, sport: tennis rugby hockey, sponsors_signed records
 library_card, validity: annual lifetime temporary lapsed, renewals fines holds / librarian, section: archives reference periodicals, shelves catalogues
 river, current: swift sluggish tidal braided, tributaries discharge bends / ecologist, interest_area: otters algae salmon, samples reports
-soup, broth: chicken miso tomato lentil, noodles ladles / cook, apron: white spotted denim, pots burners
+soup, broth: chicken dashi tomato lentil, noodles ladles / cook, apron: white spotted denim, pots burners
 election, system_used: runoff ranked plurality postal, ballots turnout recounts / candidate, ideology: moderate radical populist, speeches donors
 fountain_pen, nib: fine broad italic flex, refills leaks barrel_size / stationer, street: Baker Fleet Regent, envelopes staplers
 whale, migration: northern southern resident, blubber barnacles songs_heard / biologist, vessel: dinghy trawler yacht, tags voyages
 elevator_car, drive: hydraulic geared pneumatic magnetic, capacity breakdowns stops_made / inspector, rigor: thorough hasty average, checklists citations_issued
 blanket, weave: knitted quilted woven felted, warmth tassels washes / hostel, vibe: lively sleepy cosy, bunks lockers
-scholarship, basis: merit need athletic, stipend applicants semesters / donor, generosity: modest lavish steady, pledges galas
+scholarship, criterion: merit need athletic, stipend applicants semesters / donor, generosity: modest lavish steady, pledges galas
 orchard, fruit: apple pear plum peach, rows harvest pickers / grower, irrigation: drip flood sprinkler, wells greenhouses
 battery_pack, chemistry_type: lithium nickel lead zinc, voltage cycles cells / engineer, team_role: tester planner reviewer, blueprints deadlines
 wedding, ceremony: church beach registry barn, guests bridesmaids toasts / planner, reputation: famous rising unknown, venues_booked referrals
@@ -133,4 +133,4 @@ teapot, glaze: celadon cobalt crackle unglazed, cups spout_length chips_found / 
 wolf_pack, range_type: tundra taiga steppe canyon, pups howls kills / tracker, transport: snowmobile skis helicopter, collars cameras_set
 mortgage, rate_type: variable capped, principal arrears deposit / broker, conduct: honest shady careful, deals commissions_paid
 trumpet, plating: chrome raw satin, valves mutes bell_size / conductor, baton: short long none, premieres musicians
-fossil, epoch: Jurassic Triassic Permian Cambrian, vertebrae completeness crates / digger, camp: ridge gulch mesa, shovels finds`;
+fossil, epoch: Jurassic Triassic Permian Cambrian, vertebrae completeness crates / digger, camp: ridge gulch plateau, shovels finds`;
