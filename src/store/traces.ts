@@ -5,10 +5,6 @@ import type { Call, Trace, TraceInfo, TraceNode } from "../trace/trace.ts";
 import { type NodeRow, nodeToRow, rowToNode } from "./node-rows.ts";
 import type { Store } from "./store.ts";
 
-function seqOf(store: Store, id: string): number | undefined {
-  return store.sql("SELECT seq FROM traces WHERE id = ?").get(id)?.seq;
-}
-
 function insertTrace(store: Store, info: TraceInfo): number {
   const insert = store.sql("INSERT INTO traces (id, run, info) VALUES (?, ?, ?)");
   return Number(insert.run(info.id, info.run ?? null, JSON.stringify(info)).lastInsertRowid);
@@ -42,7 +38,9 @@ export interface TraceWriter {
 
 /** A trace that has `begun` is not created again: it was deleted, and what follows would hang from nothing. */
 export function traceWriter(store: Store, info: TraceInfo, begun = false): TraceWriter {
-  const seq = seqOf(store, info.id) ?? (begun ? undefined : insertTrace(store, info));
+  const row = store.sql("SELECT seq, info ->> 'endedAt' AS endedAt FROM traces WHERE id = ?").get(info.id);
+  if (row?.endedAt != null) throw new CallError("conflict", `The trace "${info.id}" was closed during this call.`);
+  const seq: number | undefined = row?.seq ?? (begun ? undefined : insertTrace(store, info));
   if (seq === undefined) throw new CallError("conflict", `The trace "${info.id}" was deleted during this call.`);
   const writeNode = (statement: string, position: number, node: TraceNode): void => {
     const { data, tokens, logprobs, advantages, experts, mask_ids, mask_counts } = nodeToRow(node);
@@ -88,6 +86,14 @@ export function loadTrace(store: Store, id: string): Trace | undefined {
   const calls: { data: string }[] = store.sql("SELECT data FROM calls WHERE trace = ? ORDER BY position").all(row.seq);
   const nodes: NodeRow[] = store.sql("SELECT * FROM nodes WHERE trace = ? ORDER BY position").all(row.seq);
   return { info: JSON.parse(row.info), nodes: nodes.map(rowToNode), calls: calls.map(({ data }) => JSON.parse(data)) };
+}
+
+/** One node of the trace with this id, without the cost of the others. */
+export function loadNode(store: Store, id: string, position: number): TraceNode | undefined {
+  const row = store
+    .sql("SELECT * FROM nodes WHERE trace = (SELECT seq FROM traces WHERE id = ?) AND position = ?")
+    .get(id, position);
+  return row && rowToNode(row);
 }
 
 /** Every trace, or those of one run, oldest first and one at a time. */
@@ -151,7 +157,8 @@ export function findTrace(store: Store, id: string): Trace {
  * `within` is the reply's trace, where that is known: an import may since have brought a reply with the same id.
  */
 export function findCall(store: Store, id: string, within?: string): FoundCall {
-  const trace = findTrace(store, within ?? id);
+  const trace = within === undefined ? findTrace(store, id) : loadTrace(store, within);
+  if (!trace) throw new CallError("not_found", `No trace has the id "${within}".`, { param: "id" });
   const call = trace.calls.find((call) => call.id === id) ?? lastReply(trace);
   if (call?.node === undefined) throw new CallError("conflict", `"${id}" has no finished reply.`, { param: "id" });
   return { trace, call: { ...call, node: call.node } };
