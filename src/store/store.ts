@@ -1,17 +1,16 @@
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
+import { backup, DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import { messageOf, UsageError } from "../trace/errors.ts";
-import { LEARNING_TABLES } from "./tables/learning.ts";
-import { RUN_TABLES } from "./tables/runs.ts";
-import { SEARCH_TABLES } from "./tables/search.ts";
-import { TRACE_TABLES } from "./tables/traces.ts";
-import { TRAINING_TABLES } from "./tables/trainings.ts";
+import { knownVersion, MIGRATIONS, migrate } from "./schema.ts";
+import { explained, StoreError } from "./store-error.ts";
+import { transaction } from "./transaction.ts";
 
 export const DEFAULT_HOME = ".turnloom";
+export const DATABASE_FILE = "turnloom.db";
 
-/** Entry `i` takes a store from schema version `i` to `i + 1`. */
-const MIGRATIONS: readonly string[] = [TRACE_TABLES + SEARCH_TABLES + LEARNING_TABLES + RUN_TABLES + TRAINING_TABLES];
+/** How long a write waits for another process's. */
+export const LOCK_WAIT_MS = 30_000;
 
 /** Everything under one home folder. The modules beside this one hold the queries. */
 export interface Store {
@@ -25,6 +24,8 @@ export interface Store {
   commit<T>(write: () => T): Promise<T>;
   /** Runs `write` atomically, after those that are waiting, and returns once it would survive a power cut. */
   commitDurably<T>(write: () => T): T;
+  /** Copies the database, as this connection sees it, to a new file. */
+  copyTo(file: string): Promise<unknown>;
   close(): void;
 }
 
@@ -44,6 +45,13 @@ export function openStore(home: string = DEFAULT_HOME): Store {
     return statements.get(text)!;
   }
 
+  function underLock<T>(write: () => T): T {
+    return transaction(db, () => {
+      if (sql("PRAGMA user_version").get().user_version === MIGRATIONS.length) return write();
+      throw new StoreError("a newer Turnloom has upgraded it since this one started.", 503);
+    });
+  }
+
   function writeAlone({ write, resolve, reject }: WaitingWrite): () => void {
     sql("SAVEPOINT alone").run();
     try {
@@ -53,7 +61,7 @@ export function openStore(home: string = DEFAULT_HOME): Store {
       // Some errors, such as a full disk, have undone the whole transaction already.
       if (!db.isTransaction) throw error;
       sql("ROLLBACK TO alone").run();
-      return () => reject(error);
+      return () => reject(explained(error));
     } finally {
       if (db.isTransaction) sql("RELEASE alone").run();
     }
@@ -64,7 +72,7 @@ export function openStore(home: string = DEFAULT_HOME): Store {
     if (group.length === 0) return;
     waiting = [];
     try {
-      for (const settle of transaction(db, () => group.map(writeAlone))) settle();
+      for (const settle of underLock(() => group.map(writeAlone))) settle();
     } catch (error) {
       for (const { reject } of group) reject(error);
     }
@@ -81,11 +89,12 @@ export function openStore(home: string = DEFAULT_HOME): Store {
       flush();
       db.exec("PRAGMA synchronous = FULL");
       try {
-        return transaction(db, write);
+        return underLock(write);
       } finally {
         db.exec("PRAGMA synchronous = NORMAL");
       }
     },
+    copyTo: (file) => backup(db, file, { rate: 4096 }),
     close(): void {
       flush();
       db.close();
@@ -93,25 +102,26 @@ export function openStore(home: string = DEFAULT_HOME): Store {
   };
 }
 
-function transaction<T>(db: DatabaseSyncInstance, write: () => T): T {
-  db.exec("BEGIN IMMEDIATE");
-  try {
-    const result = write();
-    db.exec("COMMIT");
-    return result;
-  } catch (error) {
-    if (db.isTransaction) db.exec("ROLLBACK");
-    throw error;
-  }
+/** What the database and its log take on disk. */
+export function databaseBytes(home: string): number {
+  const sizeOf = (name: string): number => statSync(join(home, name), { throwIfNoEntry: false })?.size ?? 0;
+  return sizeOf(DATABASE_FILE) + sizeOf(`${DATABASE_FILE}-wal`);
 }
 
 function openDatabase(home: string): DatabaseSyncInstance {
-  const file = join(home, "turnloom.db");
+  const file = join(home, DATABASE_FILE);
   let db: DatabaseSyncInstance | undefined;
   try {
     // Traces hold private text.
     mkdirSync(home, { recursive: true, mode: 0o700 });
-    db = new DatabaseSync(file, { timeout: 30_000 });
+    if (existsSync(`${file}-wal`)) refuseNewerInLog(file);
+    db = new DatabaseSync(file, { timeout: LOCK_WAIT_MS });
+    if (knownVersion(db) === 0) prepareNewFile(db);
+    db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+    // A checkpoint holds up every call while the disk syncs, so one comes every 32 MB of log instead of every 4.
+    db.exec("PRAGMA wal_autocheckpoint = 8000");
+    // The log grows for as long as anything reads, such as a backup. This shrinks it afterwards.
+    db.exec(`PRAGMA journal_size_limit = ${64 * 2 ** 20}`);
     migrate(db);
     return db;
   } catch (error) {
@@ -120,17 +130,17 @@ function openDatabase(home: string): DatabaseSyncInstance {
   }
 }
 
-function migrate(db: DatabaseSyncInstance): void {
-  const schemaVersion = (): number => db.prepare("PRAGMA user_version").get().user_version;
-  if (schemaVersion() > MIGRATIONS.length) {
-    throw new Error(`a newer Turnloom wrote it (schema ${schemaVersion()}). Upgrade Turnloom, or use another --home.`);
+/** Closing a connection that can write would move the log that a killed process left into the file. */
+function refuseNewerInLog(file: string): void {
+  const reader = new DatabaseSync(file, { timeout: LOCK_WAIT_MS, readOnly: true });
+  try {
+    knownVersion(reader);
+  } finally {
+    reader.close();
   }
-  db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
-  // A checkpoint holds up every call while the disk syncs, so one comes every 32 MB of log instead of every 4.
-  db.exec("PRAGMA wal_autocheckpoint = 8000");
-  if (schemaVersion() === MIGRATIONS.length) return;
-  transaction(db, () => {
-    for (const migration of MIGRATIONS.slice(schemaVersion())) db.exec(migration);
-    db.exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
-  });
+}
+
+function prepareNewFile(db: DatabaseSyncInstance): void {
+  // So that `prune` can give space back a little at a time, without the room or the long lock that VACUUM needs.
+  db.exec("PRAGMA auto_vacuum = INCREMENTAL");
 }

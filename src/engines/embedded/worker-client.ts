@@ -23,8 +23,45 @@ function turnTelemetryOff(): void {
   );
 }
 
-/** The main thread's end of the worker. It keeps the process alive only while a call is pending. */
+/** The worker ended without being asked to. */
+export class WorkerStopped extends CallError {
+  constructor(why: string) {
+    super("provider", `The embedded engine's worker stopped (${why}). The next request loads the model again.`, {
+      status: 503,
+    });
+  }
+}
+
+/** The main thread's end of the engine. The first call after a crash starts another worker. */
 export class WorkerClient {
+  readonly #setup: Setup;
+  #worker: EngineWorker;
+
+  constructor(setup: Setup) {
+    this.#setup = setup;
+    this.#worker = new EngineWorker(setup);
+  }
+
+  /** For calls that must all reach one worker, as a draft's must. */
+  current(): EngineWorker {
+    if (this.#worker.hasCrashed) {
+      const worker = new EngineWorker(this.#setup);
+      worker.call("ready", undefined).catch((error) => worker.abandon(messageOf(error)));
+      this.#worker = worker;
+    }
+    return this.#worker;
+  }
+
+  readonly call: EngineWorker["call"] = (operation, input, context) => this.current().call(operation, input, context);
+
+  /** Fails the calls that are pending. */
+  close(): Promise<void> {
+    return this.#worker.close();
+  }
+}
+
+/** One thread. It keeps the process alive only while a call is pending. */
+export class EngineWorker {
   readonly #worker: Worker;
   readonly #pending = new Map<number, PendingCall>();
   #calls = 0;
@@ -58,7 +95,17 @@ export class WorkerClient {
     });
   }
 
-  /** Fails the calls that are pending. */
+  get hasCrashed(): boolean {
+    return this.#failure !== undefined && !this.#closing;
+  }
+
+  /** For a worker that could not load the model, and so would refuse every call for good. */
+  abandon(why: string): void {
+    if (this.#failure) return;
+    this.#crashed(why);
+    void this.#worker.terminate();
+  }
+
   close(): Promise<void> {
     this.#closing ??= this.#shutDown();
     return this.#closing;
@@ -91,10 +138,7 @@ export class WorkerClient {
   }
 
   #crashed(why: string): void {
-    this.#failure ??= new CallError(
-      "provider",
-      `The embedded engine's worker stopped (${why}). Restart Turnloom to load the model again.`,
-    );
+    this.#failure ??= new WorkerStopped(why);
     for (const { reject } of this.#pending.values()) reject(this.#failure);
     this.#pending.clear();
   }
