@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+// Whatever is imported here delays `--help`. A command loads what does its work when it runs.
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { CallError, messageOf, UsageError } from "../trace/errors.ts";
@@ -15,7 +16,6 @@ import { runCommand } from "./commands/run.ts";
 import { serveCommand } from "./commands/serve.ts";
 import { teachCommand } from "./commands/teach.ts";
 import { trainCommand } from "./commands/train.ts";
-import { applyConfigFile } from "./config-file.ts";
 
 const { version, description } = createRequire(import.meta.url)("../../package.json");
 
@@ -28,7 +28,7 @@ const program = new Command("turnloom")
     "after",
     "\nExample:\n  turnloom serve\n\nAny flag can also come from turnloom.toml in the current folder.",
   )
-  .hook("preAction", applyConfigFile);
+  .hook("preAction", async (root, running) => (await import("./config-file.ts")).applyConfigFile(root, running));
 
 for (const command of [
   serveCommand(),

@@ -1,6 +1,6 @@
 // Finds a model's files: in a folder, in the Hugging Face cache, or on the hub. A cached model needs no network.
 import { createWriteStream, existsSync, readFileSync } from "node:fs";
-import { mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, rename, rm, statfs, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { ListFileEntry } from "@huggingface/hub";
@@ -20,9 +20,14 @@ const TEXT_FILES = [
   "tokenizer_config.json",
   "tokenizer.json",
 ];
+const DISK_FAULTS = ["EACCES", "EPERM", "EROFS", "ENOENT", "ENOTDIR", "ENOSPC", "EDQUOT"];
+const CACHE_ADVICE = "Set HF_HOME or HF_HUB_CACHE to a folder that has room and that you can write to.";
 
 export interface DownloadProgress {
   model: string;
+  /** The cache that it goes to. */
+  cache: string;
+  /** The first report has 0, and comes before any file is asked for. */
   bytes: number;
   totalBytes: number;
 }
@@ -58,10 +63,16 @@ export async function modelFolder(model: string, options: ModelFolderOptions = {
   if (!HUB_ID.test(model)) {
     throw new UsageError(`"${model}" is neither a folder with a config.json nor a hub id such as OWNER/NAME.`);
   }
+  // Node's own fetch ignores HTTPS_PROXY, which other Hugging Face clients obey.
+  const undici = await import("undici");
+  const dispatcher = new undici.EnvHttpProxyAgent();
+  const get = (url: string, init?: object): unknown => undici.fetch(url, { ...init, dispatcher });
   try {
-    return await download(model, cacheOf(model), options);
+    return await download(model, get as typeof fetch, options);
   } catch (error) {
     throw error instanceof UsageError ? error : explain(model, error);
+  } finally {
+    await dispatcher.destroy();
   }
 }
 
@@ -75,9 +86,10 @@ function isComplete(folder: string, weights: boolean): boolean {
   return needed.every((name) => existsSync(join(folder, name)));
 }
 
-async function download(model: string, cache: string, options: ModelFolderOptions): Promise<string> {
+async function download(model: string, fetch: typeof globalThis.fetch, options: ModelFolderOptions): Promise<string> {
+  const cache = cacheOf(model);
   const { weights = true, checkConfig, onDownload } = options;
-  const hub = { hubUrl: process.env.HF_ENDPOINT || HUB_URL, accessToken: process.env.HF_TOKEN };
+  const hub = { hubUrl: process.env.HF_ENDPOINT || HUB_URL, accessToken: process.env.HF_TOKEN, fetch };
   const { sha } = await modelInfo({ ...hub, name: model, revision: "main", additionalFields: ["sha"] });
   const source = { ...hub, repo: model, revision: sha };
   const listed: ListFileEntry[] = [];
@@ -87,7 +99,8 @@ async function download(model: string, cache: string, options: ModelFolderOption
   const missing = listed.filter(({ path }) => !existsSync(join(folder, path)));
   const small = TEXT_FILES.flatMap((name) => missing.filter(({ path }) => path === name));
   const large = missing.filter(({ path }) => weights && (WEIGHTS.test(path) || path === WEIGHTS_INDEX));
-  const progress = { model, bytes: 0, totalBytes: [...small, ...large].reduce((sum, { size }) => sum + size, 0) };
+  const totalBytes = [...small, ...large].reduce((sum, { size }) => sum + size, 0);
+  const progress = { model, cache: getHFHubCachePath(), bytes: 0, totalBytes };
 
   async function* counted(path: string): AsyncGenerator<Uint8Array> {
     // The hub client's own download asks in a form that mirrors do not all answer, and reports no progress.
@@ -96,12 +109,14 @@ async function download(model: string, cache: string, options: ModelFolderOption
     if (!response.ok) throw new HubApiError(response.url, response.status, undefined, `HTTP ${response.status}`);
     for await (const chunk of response.body!) {
       progress.bytes += chunk.length;
-      onDownload?.(progress);
+      onDownload?.({ ...progress });
       yield chunk;
     }
   }
 
   await mkdir(folder, { recursive: true });
+  await checkRoom(progress);
+  if (totalBytes > 0) onDownload?.({ ...progress });
   for (const { path } of small) await saveWhole(counted(path), join(folder, path));
   if (isComplete(folder, false)) checkConfig?.(JSON.parse(readFileSync(join(folder, "config.json"), "utf8")));
   for (const { path } of large) await saveWhole(counted(path), join(folder, path));
@@ -113,6 +128,16 @@ async function download(model: string, cache: string, options: ModelFolderOption
   await mkdir(join(cache, "refs"), { recursive: true });
   await writeFile(join(cache, "refs", "main"), sha);
   return folder;
+}
+
+async function checkRoom({ model, cache, totalBytes }: DownloadProgress): Promise<void> {
+  const { bavail, bsize, blocks } = await statfs(cache);
+  // Some network file systems give no size at all.
+  if (blocks === 0 || totalBytes <= bavail * bsize) return;
+  throw new UsageError(
+    `${model} is a download of ${Math.ceil(totalBytes / 1e6)} MB, and ${cache} has room for ` +
+      `${Math.floor((bavail * bsize) / 1e6)} MB. ${CACHE_ADVICE}`,
+  );
 }
 
 /** A plain file in the snapshot is the cache's layout where there are no symlinks, and other clients read it. */
@@ -132,6 +157,11 @@ function explain(model: string, error: unknown): Error {
       `The hub has no model ${model} that you can read (${error.statusCode}). Check the name; for a private or ` +
         "gated model, set HF_TOKEN. --model also takes a folder.",
     );
+  }
+  if (DISK_FAULTS.includes((error as NodeJS.ErrnoException).code ?? "")) {
+    return new Error(`Cannot save ${model} in the Hugging Face cache: ${messageOf(error)}. ${CACHE_ADVICE}`, {
+      cause: error,
+    });
   }
   const reason = messageOf((error instanceof Error && error.cause) || error);
   return new Error(
