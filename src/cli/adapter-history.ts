@@ -49,7 +49,8 @@ export function describeHistories(histories: History[], whole: boolean): string 
 }
 
 function rowsOf({ serving, head, pinned }: History, version: History["versions"][number]): string[][] {
-  const { number, parent, createdAt, verdict, pruned } = version;
+  const { number, parent, origin, createdAt, verdict, pruned } = version;
+  const from = parent || ("training" in origin && origin.from) || 0;
   const marks = [
     number === serving && (pinned ? "pinned" : "serving"),
     number === head && number !== serving && "newest",
@@ -59,7 +60,7 @@ function rowsOf({ serving, head, pinned }: History, version: History["versions"]
   const [cause = "", ...more] = [...causesOf(version), ...(verdict?.reason ? [`refused: ${verdict.reason}`] : [])];
   const when = new Date(createdAt).toISOString().slice(0, 16).replace("T", " ");
   return [
-    ["", String(number), `from ${parent}`, when, marks.filter(Boolean).join(", "), cause],
+    ["", String(number), `from ${from}`, when, marks.filter(Boolean).join(", "), cause],
     ...more.map((line) => ["", "", "", "", "", line]),
   ];
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { countTasks, deleteOrphanTraces, lockRun, type Run, saveRun } from "../store/runs.ts";
+import { lockRun } from "../store/locks.ts";
+import { countTasks, deleteOrphanTraces, type Run, saveRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
 import { buildEnv, type EnvSource } from "./build-env.ts";

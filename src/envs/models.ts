@@ -1,7 +1,9 @@
 // The models of a run: its own, and those that agents and the judge name. Each is opened once.
+
 import { type Model, openModel } from "../gateway/model.ts";
 import type { ModelChoice } from "../gateway/model-choice.ts";
-import { findVersion } from "../store/adapters.ts";
+import { requireVersion } from "../store/adapters.ts";
+import { holdVersion, type Release } from "../store/locks.ts";
 import type { Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
 import type { Version } from "../trace/trace.ts";
@@ -31,6 +33,7 @@ export interface Models {
 
 export function runModels(store: Store, run: RunModel): Models {
   const opened = new Map<string, Promise<Model>>();
+  const held = new Map<string, { version: Version; release: Release }>();
 
   function modelFor(own: ModelChoice): Model | Promise<Model> {
     const inherited = inherit(own);
@@ -59,26 +62,31 @@ export function runModels(store: Store, run: RunModel): Models {
     return own.model ? { ...servers, device, ...own } : { ...run, ...servers, ...own };
   }
 
+  /** A name means one version for the whole run, and no process may prune that meanwhile. */
+  function heldVersion(model: Model, adapter: string): Version {
+    const key = JSON.stringify([model.name, adapter]);
+    if (model.kind === "relay" || !model.sampler.supports.has("versions")) {
+      throw new UsageError(`This engine cannot serve the adapter "${adapter}".`);
+    }
+    if (!held.has(key)) {
+      const version = requireVersion(store, adapter, model.name);
+      held.set(key, { version, release: holdVersion(store, version) });
+    }
+    return held.get(key)!.version;
+  }
+
   return {
     async weightsFor(speaker, usualAdapter) {
       const model = await modelFor(speaker);
       const adapter = speaker.adapter ?? (speaker.model || speaker.engine ? undefined : usualAdapter);
-      const version = adapter === undefined ? undefined : versionOf(store, model, adapter);
+      const version = adapter === undefined ? undefined : heldVersion(model, adapter);
       return { model, version, prices: inherit(speaker).prices };
     },
     async close() {
+      for (const { release } of held.values()) release();
       for (const result of await Promise.allSettled(opened.values())) {
         if (result.status === "fulfilled") await result.value.close();
       }
     },
   };
-}
-
-function versionOf(store: Store, model: Model, adapter: string): Version {
-  if (model.kind === "relay" || !model.sampler.supports.has("versions")) {
-    throw new UsageError(`This engine cannot serve the adapter "${adapter}".`);
-  }
-  const version = findVersion(store, adapter, model.name);
-  if (!version) throw new UsageError(`There is no adapter "${adapter}" in ${store.home}.`);
-  return version;
 }

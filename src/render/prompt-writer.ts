@@ -1,6 +1,7 @@
 import { CallError } from "../trace/errors.ts";
 import { type Message, textOf } from "../trace/message.ts";
 import { markupTest, type TurnTokens, turnEnds } from "./attribution.ts";
+import { spansWithBlanks } from "./blank-turns.ts";
 import { exampleCall } from "./built-in-tools.ts";
 import { hasCallText, type SpannedText, withCallTexts } from "./call-text.ts";
 import { type Habits, habitsOf } from "./habits.ts";
@@ -95,7 +96,10 @@ export class PromptWriter {
     const exampleAt = example === undefined ? -1 : text.indexOf(example);
     const exampleEnd = exampleAt < 0 ? -1 : exampleAt + example!.length;
     const controls = this.#controls.find(text, (at) => isMarkup(at) || (at.start >= exampleAt && at.end <= exampleEnd));
-    const ends = turnEnds({ text, spans, controls }, turns, habits, this.tokens);
+    const placed = spansWithBlanks({ text, spans }, turns, (filled) =>
+      this.#renderTurns(conversation, filled, prompts),
+    );
+    const ends = turnEnds({ text, spans: placed, controls }, turns, habits, this.tokens);
     return { text, controls, ends: messageEnds(turns, ends), omitted: firstOmitted(turns, spans, from) };
   }
 

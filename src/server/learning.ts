@@ -34,7 +34,6 @@ export async function startLearning(store: Store, model: Model, options: ServeOp
   }
   const ownCheck =
     gate && canTrain(model) ? await (await import("../learn/own-eval.ts")).evalCheck(model, gate) : undefined;
-  const pruning = { newest: keepVersions, spare: adapter };
   const queue = openFeedbackQueue({
     store,
     model,
@@ -42,7 +41,7 @@ export async function startLearning(store: Store, model: Model, options: ServeOp
     learnFrom,
     training,
     ownCheck,
-    pruning,
+    keepVersions,
     servedAdapter: adapter,
   });
 

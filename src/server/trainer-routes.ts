@@ -6,7 +6,7 @@ import type { Model } from "../gateway/model.ts";
 import { announcePolicyVersion } from "../store/policy-versions.ts";
 import type { Store } from "../store/store.ts";
 import { findCall, findTrace, updateInfo } from "../store/traces.ts";
-import { rewardOf } from "../trace/graph.ts";
+import { lastReply, rewardOf } from "../trace/graph.ts";
 import { timeSplit, totalUsage } from "../trace/timing.ts";
 import type { Trace, TraceInfo } from "../trace/trace.ts";
 import { jsonBody } from "./json-body.ts";
@@ -40,11 +40,13 @@ export function trainerRoutes(store: Store, model: Model, onReward?: (id: string
 
   routes.post("/v1/traces/:id/close", async (c) => {
     const { reward, ...labels } = await jsonBody(c, CloseBody);
-    const open = findTrace(store, c.req.param("id"));
-    const last = reward === undefined ? undefined : findCall(store, open.info.id).call;
-    const closed = change(open, (info) => ({
-      endedAt: Date.now(),
-      ...(last ? withReward(info, last.id, reward!) : info),
+    const id = c.req.param("id");
+    const { info: open } = reward === undefined ? findTrace(store, id) : findCall(store, id).trace;
+    // Closed first and read second, so that the answer has every turn that got in before the close.
+    await store.commit(() => updateInfo(store, open, (info) => ({ endedAt: Date.now(), ...info })));
+    const trace = findTrace(store, open.id);
+    const closed = change(trace, (info) => ({
+      ...(reward === undefined ? info : withReward(info, lastReply(trace)!.id, reward)),
       ...labels,
     }));
     return c.json(samplesBody(closed));

@@ -13,7 +13,7 @@ import {
   statSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { CallError } from "../trace/errors.ts";
+import { CallError, UsageError } from "../trace/errors.ts";
 import type { Version } from "../trace/trace.ts";
 import type { Store } from "./store.ts";
 
@@ -44,7 +44,8 @@ export type Origin =
   | { feedback: string[]; update: string }
   /** `prompts` are some that it was taught on, for later updates to rehearse. */
   | { lesson: string; prompts?: string[] }
-  | { training: string };
+  /** `from` is the `NAME@VERSION` that it began with, of this adapter or another. Absent for the base model. */
+  | { training: string; from?: string };
 
 /** One thing that the gate measured. */
 export interface GateCheck {
@@ -67,7 +68,7 @@ export interface Verdict {
 export interface Publication {
   adapter: string;
   baseModel: string;
-  /** The version that training began from. If it is no longer the head, a version that is to serve is not published. */
+  /** The head when the work began. If it is no longer the head, a version that is to serve is not published. */
   replaces: Version | undefined;
   origin: Origin;
   /** False only stores the version, as for a checkpoint. `useVersion` can put it in service later. */
@@ -139,6 +140,13 @@ export function findVersion(store: Store, reference: string, baseModel: string):
   return adapter && storedVersion(store, adapter.name, number ?? adapter.serving);
 }
 
+/** As `findVersion`, for a reference that a user gave. */
+export function requireVersion(store: Store, reference: string, baseModel: string): Version {
+  const version = findVersion(store, reference, baseModel);
+  if (!version) throw new UsageError(`There is no adapter "${reference}" in ${store.home}.`);
+  return version;
+}
+
 /** The version that the next update of an adapter builds on. */
 export function findHead(store: Store, name: string, baseModel: string): Version | undefined {
   const adapter = findAdapter(store, name, baseModel);
@@ -188,16 +196,18 @@ export async function publishVersion(store: Store, publication: Publication): Pr
     const verdict = await publication.gate?.({ adapter: name, number: 0, folder: staging });
     // The transaction's lock is what stops two processes from claiming one number.
     return store.commitDurably(() => {
-      const parent = replaces?.number ?? 0;
-      if (serve && (findAdapter(store, name, baseModel)?.head ?? 0) !== parent) return undefined;
+      const replaced = replaces?.number ?? 0;
+      if (serve && (findAdapter(store, name, baseModel)?.head ?? 0) !== replaced) return undefined;
       const adapter = addAdapter(store, name, baseModel).name;
       const { last } = store
         .sql("SELECT coalesce(max(number), 0) AS last FROM versions WHERE adapter = ?")
         .get(adapter);
       const version = versionAt(store, adapter, last + 1);
+      const parent = "training" in origin ? numberIn(adapter, origin.from) : replaced;
+      const record = { createdAt: Date.now(), parent, ...(replaced !== parent && { replaced }), origin, verdict };
       store
         .sql("INSERT INTO versions (adapter, number, data) VALUES (?, ?, ?)")
-        .run(adapter, version.number, JSON.stringify({ createdAt: Date.now(), parent, origin, verdict }));
+        .run(adapter, version.number, JSON.stringify(record));
       if (serve && verdict?.passed !== false) {
         store.sql("UPDATE adapters SET head = ? WHERE name = ?").run(version.number, adapter);
       }
@@ -210,6 +220,12 @@ export async function publishVersion(store: Store, publication: Publication): Pr
     if (existsSync(staging)) await publication.discard?.({ folder: staging });
     rmSync(staging, { recursive: true, force: true });
   }
+}
+
+/** 0 unless `reference` is a version of `adapter`. */
+function numberIn(adapter: string, reference = ""): number {
+  const { name, number = 0 } = parseReference(reference);
+  return name === adapter ? number : 0;
 }
 
 export function versionAt(store: Store, adapter: string, number: number): Version {

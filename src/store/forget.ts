@@ -1,11 +1,15 @@
 // Deleting all that one person said.
+import { allVersions, type VersionRecord } from "./history.ts";
 import type { Store } from "./store.ts";
+import { findTraining } from "./trainings.ts";
 
 export interface Forgotten {
   traces: number;
   feedback: number;
-  /** For each adapter whose weights have learnt from that feedback, the first version that did. */
+  /** For each adapter whose weights have learnt from either, the first version that did. */
   learnt: { adapter: string; version: number }[];
+  /** Trainings on those traces that have made no version yet. Their checkpoints have learnt too. */
+  unfinished: string[];
   /** False if another process was reading, so that copies may stay in the write-ahead log until it is next emptied. */
   erased: boolean;
 }
@@ -13,12 +17,16 @@ export interface Forgotten {
 /** Deletes the traces that `user` began, all feedback on them, and the feedback that `user` gave on any other. */
 export function forgetUser(store: Store, user: string): Forgotten {
   const owned = "FROM traces WHERE info ->> 'owner' = ?1";
-  const { traces, feedback } = store.commitDurably(() => {
+  const { traces, feedback, trainings } = store.commitDurably(() => {
     const rows: { id: string }[] = store
       .sql(`DELETE FROM feedback WHERE data ->> 'user' = ?1 OR trace IN (SELECT id ${owned}) RETURNING id`)
       .all(user);
     const feedback = rows.map(({ id }) => id);
-    return { feedback, traces: Number(store.sql(`DELETE ${owned}`).run(user).changes) };
+    const trained: { training: string }[] = store
+      .sql("DELETE FROM training_users WHERE user = ? RETURNING training")
+      .all(user);
+    const trainings = trained.map(({ training }) => training);
+    return { feedback, trainings, traces: Number(store.sql(`DELETE ${owned}`).run(user).changes) };
   });
 
   // Deleted words stay in the text index until it is merged.
@@ -27,19 +35,27 @@ export function forgetUser(store: Store, user: string): Forgotten {
   store.sql("VACUUM").run();
   const { busy } = store.sql("PRAGMA wal_checkpoint(TRUNCATE)").get();
 
-  return { traces, feedback: feedback.length, learnt: firstToLearn(store, feedback), erased: busy === 0 };
+  const learnt = firstToLearn(store, new Set([...feedback, ...trainings]));
+  const unfinished = trainings.filter((id) => !findTraining(store, id)!.chosen);
+  return { traces, feedback: feedback.length, learnt, unfinished, erased: busy === 0 };
 }
 
-/** A refused version has learnt too, and keeps its weights. An adapter with no weights left from then on has not. */
-function firstToLearn(store: Store, feedback: string[]): Forgotten["learnt"] {
-  const rows: Forgotten["learnt"] = store
-    .sql(
-      `SELECT adapter, version FROM (
-         SELECT adapter, min(number) AS version FROM versions, json_each(data, '$.origin.feedback') AS made
-         WHERE made.value IN (SELECT value FROM json_each(?)) GROUP BY adapter
-       ) AS firsts
-       WHERE EXISTS (SELECT 1 FROM versions WHERE adapter = firsts.adapter AND number >= version AND NOT pruned)`,
-    )
-    .all(JSON.stringify(feedback));
-  return rows.map(({ adapter, version }) => ({ adapter, version }));
+/**
+ * `sources` are the ids of feedback and of trainings. A refused version has learnt too, and so has any that was trained
+ * from one that had. An adapter in which all of those have lost their weights is left out.
+ */
+function firstToLearn(store: Store, sources: ReadonlySet<string>): Forgotten["learnt"] {
+  const learnt = new Map<string, VersionRecord>();
+  for (const version of allVersions(store)) {
+    const { adapter, number, parent, origin } = version;
+    const own = "feedback" in origin ? origin.feedback : "training" in origin ? [origin.training] : [];
+    const from = ("training" in origin && origin.from) || `${adapter}@${parent}`;
+    if (own.some((id) => sources.has(id)) || learnt.has(from)) learnt.set(`${adapter}@${number}`, version);
+  }
+  const versions = [...learnt.values()];
+  const adapters = new Set(versions.filter(({ pruned }) => !pruned).map(({ adapter }) => adapter));
+  return [...adapters].map((adapter) => ({
+    adapter,
+    version: versions.find((one) => one.adapter === adapter)!.number,
+  }));
 }

@@ -8,8 +8,10 @@ export interface VersionRecord {
   adapter: string;
   number: number;
   createdAt: number;
-  /** The version that it was trained from. 0 is the base model. */
+  /** The version of this adapter that it was trained from. 0 is the base model, or the `from` of its origin. */
   parent: number;
+  /** The version whose place it took, where that is not its parent. */
+  replaced?: number;
   origin: Origin;
   /** Absent where no gate judged it. */
   verdict?: Verdict;
@@ -40,6 +42,11 @@ export function listVersions(store: Store, name: string): VersionRecord[] {
   return rows.all(requireAdapter(store, name).name).map(recordOf);
 }
 
+/** Of every adapter, those that were deleted included, in the order that they were made. */
+export function allVersions(store: Store): VersionRecord[] {
+  return store.sql("SELECT * FROM versions ORDER BY rowid").all().map(recordOf);
+}
+
 export function findVersionRecord(store: Store, adapter: string, number: number): VersionRecord | undefined {
   const row = store.sql("SELECT * FROM versions WHERE adapter = ? AND number = ?").get(adapter, number);
   return row && recordOf(row);
@@ -57,12 +64,14 @@ export function useVersion(store: Store, name: string, number: number): Adapter 
   return change(store, name, (adapter) => moveTo(store, adapter, number));
 }
 
-/** Goes back to the version that the serving one was trained from, or to the nearest before it that still has weights. */
+/** Goes back to the version that the serving one replaced, or to the nearest before it that still has weights. */
 export function rollBack(store: Store, name: string): Adapter {
   return change(store, name, (adapter) => {
     if (adapter.serving === 0) throw new CallError("conflict", `"${adapter.name}" already serves the base model.`);
-    const [, ...earlier] = lineageOf(store, adapter.name, adapter.serving);
-    moveTo(store, adapter, earlier.find(({ pruned }) => !pruned)?.number ?? 0);
+    let record = findVersionRecord(store, adapter.name, adapter.serving);
+    do record = findVersionRecord(store, adapter.name, record!.replaced ?? record!.parent);
+    while (record?.pruned);
+    moveTo(store, adapter, record?.number ?? 0);
   });
 }
 

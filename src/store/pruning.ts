@@ -1,10 +1,12 @@
 // Removing weights. A version's row stays, so that the history still says what made it.
+
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import type { Version } from "../trace/trace.ts";
-import { type Adapter, findAdapter, parseReference, versionAt } from "./adapters.ts";
+import { type Adapter, versionAt } from "./adapters.ts";
 import { pendingFeedback, settleFeedback } from "./feedback.ts";
 import { listVersions, requireAdapter, type VersionRecord } from "./history.ts";
+import { isHeld } from "./locks.ts";
 import type { Store } from "./store.ts";
 
 const KEPT = { newest: 10, refused: 3, days: 30 };
@@ -18,28 +20,22 @@ export interface Discarder {
 export interface PruneOptions {
   /** How many of the newest versions stay. */
   newest?: number;
-  /** `NAME@VERSION`: one more that stays, such as the one that a server was told to serve. */
-  spare?: string;
   learner?: Discarder;
-  now?: number;
 }
 
 /**
- * Only versions that feedback made are pruned. Of those, the serving one and the head stay, with the newest that passed
- * the gate, the last of each recent day (UTC), and the newest few that were refused. Returns the numbers pruned.
+ * Only versions that feedback made are pruned. Of those, the serving one, the head and any that a process holds stay,
+ * with the newest that passed the gate, the last of each recent day (UTC), and the newest few that were refused.
+ * Returns the numbers pruned.
  */
 export async function pruneVersions(store: Store, name: string, options: PruneOptions = {}): Promise<number[]> {
   const { adapter, numbers } = store.commitDurably(() => {
     const adapter = requireAdapter(store, name);
-    const spared = parseReference(options.spare ?? "");
-    const kept = [
-      adapter.serving,
-      adapter.head,
-      findAdapter(store, spared.name)?.name === adapter.name && spared.number,
-    ];
     const numbers = outdated(listVersions(store, name), options)
-      .map(({ number }) => number)
-      .filter((number) => !kept.includes(number));
+      .filter(
+        (version) => version.number !== adapter.serving && version.number !== adapter.head && !isHeld(store, version),
+      )
+      .map(({ number }) => number);
     const mark = store.sql("UPDATE versions SET pruned = 1 WHERE adapter = ? AND number = ?");
     for (const number of numbers) mark.run(adapter.name, number);
     return { adapter, numbers };
@@ -48,10 +44,8 @@ export async function pruneVersions(store: Store, name: string, options: PruneOp
   return numbers;
 }
 
-function outdated(
-  versions: VersionRecord[],
-  { newest = KEPT.newest, now = Date.now() }: PruneOptions,
-): VersionRecord[] {
+function outdated(versions: VersionRecord[], { newest = KEPT.newest }: PruneOptions): VersionRecord[] {
+  const now = Date.now();
   const candidates = versions.filter(({ origin, pruned }) => "feedback" in origin && !pruned);
   const refused = candidates.filter(({ verdict }) => verdict?.passed === false);
   const passed = candidates.filter(({ verdict }) => verdict?.passed !== false);

@@ -1,6 +1,8 @@
 // Finding a reply by what it said, for clients that keep no ids.
+
 import { createHash } from "node:crypto";
-import type { Call } from "../trace/trace.ts";
+import type { Call, TraceNode } from "../trace/trace.ts";
+import { rowToNode } from "./node-rows.ts";
 import type { Store } from "./store.ts";
 
 /** Of the replies that say the same, only the newest are looked at, so that "OK." takes no longer as the store grows. */
@@ -17,12 +19,34 @@ export function digestOfReply(text: string): Uint8Array {
   return createHash("sha256").update(visibleText(text)).digest().subarray(0, 16);
 }
 
-/** The replies with this visible text, newest first. Those of evals and training runs are not among them. */
-export function repliesSaying(store: Store, text: string): { trace: string; call: Call & { node: number } }[] {
-  const rows: { id: string; data: string }[] = store
+export interface SaidReply {
+  trace: string;
+  call: Call & { node: number };
+  /** The nodes before the reply, from its parent up to the root. Each is read only when it is asked for. */
+  history(): Iterable<TraceNode>;
+}
+
+/**
+ * The replies with this visible text, newest first, in the traces of `owner` if one is given. Those of evals and
+ * training runs are not among them.
+ */
+export function repliesSaying(store: Store, text: string, owner?: string): SaidReply[] {
+  const rows: { seq: number; id: string; data: string }[] = store
     .sql(
-      "SELECT traces.id, data FROM calls JOIN traces ON seq = trace WHERE said = ? ORDER BY calls.rowid DESC LIMIT ?",
+      `SELECT seq, traces.id, data FROM calls JOIN traces ON seq = trace
+       WHERE said = ?1 AND (?2 IS NULL OR info ->> 'owner' = ?2) ORDER BY calls.rowid DESC LIMIT ${MOST_ALIKE}`,
     )
-    .all(digestOfReply(text), MOST_ALIKE);
-  return rows.map(({ id, data }) => ({ trace: id, call: JSON.parse(data) }));
+    .all(digestOfReply(text), owner ?? null);
+  return rows.map(({ seq, id, data }) => {
+    const call = JSON.parse(data);
+    return { trace: id, call, history: () => nodesAbove(store, seq, call.node) };
+  });
+}
+
+function* nodesAbove(store: Store, seq: number, position: number): Generator<TraceNode> {
+  function nodeAt(at: number | undefined): TraceNode | undefined {
+    const row = at !== undefined && store.sql("SELECT * FROM nodes WHERE trace = ? AND position = ?").get(seq, at);
+    return row ? rowToNode(row) : undefined;
+  }
+  for (let node = nodeAt(nodeAt(position)?.parent); node; node = nodeAt(node.parent)) yield node;
 }

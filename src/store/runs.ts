@@ -1,7 +1,4 @@
 // Runs, their tasks and their episodes. Run the writers inside `store.commit`.
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
-import { DatabaseSync } from "@photostructure/sqlite";
 import { UsageError } from "../trace/errors.ts";
 import type { Usage } from "../trace/exchange.ts";
 import type { JsonObject, JsonText } from "../trace/json.ts";
@@ -81,20 +78,6 @@ export function findRun(store: Store, id: string): Run {
   const latest = listRuns(store).slice(0, 5);
   const hint = latest.length ? `The latest are ${latest.map((run) => run.id).join(", ")}.` : "It has no runs.";
   throw new UsageError(`There is no run "${id}" in ${store.home}. ${hint}`);
-}
-
-/** Keeps other processes off a run until the result is called. The system lets go if this process is killed. */
-export function lockRun(store: Store, id: string): () => void {
-  const folder = join(store.home, "locks");
-  mkdirSync(folder, { recursive: true });
-  const lock = new DatabaseSync(join(folder, id));
-  try {
-    lock.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
-  } catch (error) {
-    lock.close();
-    throw new UsageError(`The run ${id} is still going in another process.`, { cause: error });
-  }
-  return () => lock.close();
 }
 
 /** False if the run has a task with this id already. */

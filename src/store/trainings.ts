@@ -108,6 +108,10 @@ export function findTraining(store: Store, id: string): Training | undefined {
   return row && JSON.parse(row.data);
 }
 
+export function saveUsers(store: Store, training: string, users: readonly string[]): void {
+  for (const user of users) store.sql("INSERT OR IGNORE INTO training_users VALUES (?, ?)").run(user, training);
+}
+
 export function saveStep(store: Store, training: string, step: TrainingStep): void {
   store.sql("REPLACE INTO training_steps VALUES (?, ?, ?)").run(training, step.step, JSON.stringify(step));
 }

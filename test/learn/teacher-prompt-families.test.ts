@@ -21,6 +21,9 @@ const CASES: [string, Message[], Partial<ChatRequest>?][] = [
   ["a lone question", [user("said-2")]],
   ["a first question", OPENING],
   ["a first question with tools", OPENING, { tools }],
+  ["an empty question", [user("")]],
+  ["an empty first question", [system("said-1"), user("")]],
+  ["an empty later question", [...OPENING, ANSWER, user("")]],
   ["a later question", [...OPENING, ANSWER, user("said-4")]],
   ["a later question with tools", [...OPENING, ANSWER, user("said-4")], { tools }],
   ["a question after a supplied answer", [...OPENING, assistant("said-5"), user("said-4")], { tools }],
@@ -85,7 +88,8 @@ describe.skipIf(!hasSharedTemplates)("published templates (skipped without ../sh
       const [ending, usual] = [after, afterQuestion].map((text) => text.replaceAll("\n", "")) as [string, string];
       expect(request?.settings?.toolChoice ? ending.slice(0, usual.length) : ending, name).toBe(usual);
       expect(after.endsWith(generationPrompt), name).toBe(true);
-      if (teacher.replace(`\n\n${BLOCK}`, "") === student) continue;
+      // Some templates trim a message.
+      if ([`\n\n${BLOCK}`, BLOCK].some((added) => teacher.replace(added, "") === student)) continue;
 
       expect(plan.at(-1)!.role, name).not.toBe("user");
       const history = student.slice(0, student.length - generationPrompt.length);

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { serveModel } from "../../src/server/serve.ts";
+import type { Trace } from "../../src/trace/trace.ts";
 import { chat, send, user } from "../gateway/chat.ts";
 import { post, scratchStore, scriptedModel } from "../support/gateway.ts";
 
@@ -28,6 +29,21 @@ test("closing a trace with a reward returns its samples, and refuses further cal
   ]);
   expect(await (await fetch(`${url}/v1/traces/try-1/samples`)).json()).toEqual(closed);
   expect((await send(`${url}/t/try-1`, { messages: [user("hi")] })).status).toBe(409);
+});
+
+test("a call that is still running when its trace is closed gets 409, and adds nothing", async () => {
+  const model = await scriptedModel(() => "ab");
+  let closed: unknown;
+  const hooks = {
+    async reply(_: unknown, { calls }: Trace) {
+      if (calls.length > 0) closed = await (await post(`${url}/v1/traces/one/close`, { reward: 1 })).json();
+    },
+  };
+  const { url, close } = await serveModel(scratchStore(), model, { learn: false, hooks });
+  onTestFinished(close);
+  await chat(`${url}/t/one`, [user("a")]);
+  expect((await send(`${url}/t/one`, { messages: [user("b")] })).status).toBe(409);
+  expect(await (await fetch(`${url}/v1/traces/one/samples`)).json()).toEqual(closed);
 });
 
 test("each reply has one reward, and a trace's id means its last reply", async () => {

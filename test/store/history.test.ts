@@ -1,13 +1,19 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
-import { findHead, findVersion, type Publication, publishVersion } from "../../src/store/adapters.ts";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { evaluate } from "../../src/envs/evaluate.ts";
+import { serveModel } from "../../src/server/serve.ts";
+import { findHead, findVersion, type Publication, publishVersion, versionAt } from "../../src/store/adapters.ts";
 import { listFeedback } from "../../src/store/feedback.ts";
 import { forgetUser } from "../../src/store/forget.ts";
 import { pinVersion, rollBack, useVersion } from "../../src/store/history.ts";
+import { holdVersion } from "../../src/store/locks.ts";
 import { deleteAdapter, pruneVersions } from "../../src/store/pruning.ts";
 import type { Store } from "../../src/store/store.ts";
 import { listTraces } from "../../src/store/traces.ts";
+import { letters } from "../learn/train/harness.ts";
 import { scratchStore, scriptedModel } from "../support/gateway.ts";
 import { learningServer } from "../support/learning-server.ts";
 
@@ -61,12 +67,58 @@ test("pruning spares lessons, the pin, the newest, the last of each recent day a
     await publish(store, changes);
   }
   pinVersion(store, "notes", 2);
-  await pruneVersions(store, "notes", { newest: 2, spare: "notes@3" });
+  onTestFinished(holdVersion(store, versionAt(store, "notes", 3)));
+  await pruneVersions(store, "notes", { newest: 2 });
   now.mockRestore();
   expect(foldersIn(store)).toEqual([1, 2, 3, 6, 8, 9, 11, 12, 13]);
   expect(() => useVersion(store, "notes", 7)).toThrow(/pruned/);
   useVersion(store, "notes", 8);
   expect(rollBack(store, "notes")).toMatchObject({ serving: 6, pinned: true });
+});
+
+test("the version that an eval plays, or that a server was started on, is pruned only afterwards", async () => {
+  const store = scratchStore();
+  const scripted = await scriptedModel(() => "ok");
+  const model = {
+    ...scripted,
+    name: "base",
+    sampler: { ...scripted.sampler, supports: new Set(["versions"] as const) },
+  };
+  for (let count = 0; count < 4; count++) await publish(store);
+  const server = await serveModel(store, model, { adapter: "notes@2" });
+  const prune = () => pruneVersions(store, "notes", { newest: 1 });
+  const meanwhile: number[][] = [];
+  const env = letters({ setup: async () => void meanwhile.push(await prune()) });
+  await evaluate(env, { home: store, model, adapter: "notes@1", limit: 1 });
+  expect([meanwhile, await prune()]).toEqual([[[3]], [1]]);
+  await server.close();
+  expect(await prune()).toEqual([2]);
+  expect(() => holdVersion(store, versionAt(store, "notes", 2))).toThrow(/pruned/);
+});
+
+test("another process's hold on a version lasts until that process is killed", async () => {
+  const store = scratchStore();
+  for (let count = 0; count < 2; count++) await publish(store);
+  const script = `
+    const { holdVersion } = await import("./src/store/locks.ts");
+    const { openStore } = await import("./src/store/store.ts");
+    globalThis.release = holdVersion(openStore(process.argv[1]), { adapter: "notes", number: 1 });
+    console.log("held");
+    process.stdin.resume();`;
+  const child = spawn(process.execPath, [
+    "--import",
+    "./scripts/run-typescript.mjs",
+    "--input-type=module",
+    "-e",
+    script,
+    store.home,
+  ]);
+  onTestFinished(() => void child.kill());
+  await once(child.stdout, "data");
+  expect(await pruneVersions(store, "notes", { newest: 1 })).toEqual([]);
+  child.kill("SIGKILL");
+  await once(child, "exit");
+  expect(await pruneVersions(store, "notes", { newest: 1 })).toEqual([1]);
 });
 
 test("a deleted adapter's name can be used again, and its numbers are not", async () => {

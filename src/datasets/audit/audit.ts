@@ -106,7 +106,7 @@ async function auditWith(store: Store | undefined, options: AuditOptions): Promi
       const { model, candidates } = await candidatesIn(examples(), concerns, inspector);
       if (!model) throw new UsageError(`There is no row to compare with "${env.name}".`);
       comparison = await compareWithEnv(env, model, candidates, options.replay ?? 16);
-      if (comparison.note) inspector.note(comparison.note);
+      for (const note of comparison.notes) inspector.note(note);
       report.compared = { env: env.name, rows: comparison.rows, turns: comparison.turns };
     } finally {
       await env.close?.();

@@ -15,7 +15,7 @@ import {
   type Signal,
 } from "../../store/feedback.ts";
 import type { Store } from "../../store/store.ts";
-import type { FoundCall } from "../../store/traces.ts";
+import { type FoundCall, loadHead } from "../../store/traces.ts";
 import { CallError } from "../../trace/errors.ts";
 import { pathTo } from "../../trace/graph.ts";
 import { newId } from "../../trace/ids.ts";
@@ -52,14 +52,14 @@ export function accept(intake: Intake, submission: Submission, training: Feedbac
   const { store } = intake;
   const { idempotencyKey: key, ...content } = submission;
   const digest = createHash("sha256").update(JSON.stringify(content)).digest("hex");
-  // Under the store's lock, so that two processes cannot both take a retry for the first.
-  return store.commitDurably(() => {
+  function retried(): Feedback[] | undefined {
     const known = key === undefined ? undefined : findKey(store, key);
-    if (known?.digest === digest) return recordsOf(store, known.feedback);
-    if (known)
-      throw new CallError("invalid_request", "This Idempotency-Key was used for other feedback.", { status: 422 });
+    if (!known || known.digest === digest) return known && recordsOf(store, known.feedback);
+    throw new CallError("invalid_request", "This Idempotency-Key was used for other feedback.", { status: 422 });
+  }
 
-    const replies = submission.items.map(({ reply }) => lookUp(store, reply, submission));
+  function record(found: (FoundCall | CallError)[]): Feedback[] {
+    const replies = found.map((reply) => unlessDeleted(store, reply));
     if (replies.every((reply) => reply instanceof CallError)) throw replies[0];
     const shared = { request: `request-${newId()}`, training, createdAt: Date.now() };
     const drafts = submission.items.map(({ signal }, index): Feedback => {
@@ -74,7 +74,14 @@ export function accept(intake: Intake, submission: Submission, training: Feedbac
     for (const draft of drafts.filter((draft) => records.includes(draft))) addFeedback(store, draft);
     if (key !== undefined) rememberKey(store, key, { digest, feedback: records.map(({ id }) => id) });
     return records;
-  });
+  }
+
+  const earlier = retried();
+  if (earlier) return earlier;
+  // The search can be long, so it comes before the store's lock.
+  const found = submission.items.map(({ reply }) => lookUp(store, reply, submission));
+  // Asked again under the lock, so that two processes cannot both take a retry for the first.
+  return store.commitDurably(() => retried() ?? record(found));
 }
 
 /** A retry must not bring back what has been deleted. */
@@ -91,6 +98,11 @@ function lookUp(store: Store, reply: ReplyReference, submission: Submission): Fo
     if (error instanceof CallError) return error;
     throw error;
   }
+}
+
+function unlessDeleted(store: Store, found: FoundCall | CallError): FoundCall | CallError {
+  if (found instanceof CallError || loadHead(store, found.trace.info.id)) return found;
+  return new CallError("not_found", `The trace "${found.trace.info.id}" has been deleted.`);
 }
 
 function placeOf(

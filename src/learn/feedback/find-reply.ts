@@ -1,9 +1,8 @@
 // Which reply a piece of feedback is about.
-import { repliesSaying, visibleText } from "../../store/reply-texts.ts";
+import { repliesSaying, type SaidReply, visibleText } from "../../store/reply-texts.ts";
 import type { Store } from "../../store/store.ts";
-import { type FoundCall, findCall, loadTrace } from "../../store/traces.ts";
+import { type FoundCall, findCall, findTrace } from "../../store/traces.ts";
 import { CallError } from "../../trace/errors.ts";
-import { pathTo } from "../../trace/graph.ts";
 import { messageKey, toolKey } from "../../trace/identity.ts";
 import { textOf } from "../../trace/message.ts";
 import type { Call } from "../../trace/trace.ts";
@@ -26,27 +25,34 @@ export function findReply(
 ): FoundCall {
   if ("id" in reference) return findCall(store, reference.id);
   const prompt = flattened(reference.prompt);
-  let best: { found: FoundCall; fit: number; contexts: Set<string> } | undefined;
-  for (const { trace: id, call } of repliesSaying(store, reference.response)) {
-    const trace = loadTrace(store, id);
-    if (!trace || (user !== undefined && trace.info.owner !== user)) continue;
-    const history = pathTo(trace, call.node).slice(0, -1);
-    const question = history.findLast(({ message }) => message.role === "user");
-    const asked = question ? flattened(textOf(question.message)) : "";
+  const fitting = repliesSaying(store, reference.response, user).flatMap((reply) => {
+    const asked = questionBefore(reply);
+    const fit = 2 * Number(adapter !== undefined && adapterOfCall(reply.call) === adapter) + Number(asked === prompt);
     // An agent may wrap what the user typed, in a timestamp or the sender's name.
-    if (!asked.includes(prompt)) continue;
-    const fit = 2 * Number(adapter !== undefined && adapterOfCall(call) === adapter) + Number(asked === prompt);
-    if (!best || fit > best.fit) best = { found: { trace, call }, fit, contexts: new Set() };
-    const keys = [...(history[0]!.tools ?? []).map(toolKey), ...history.map(({ message }) => messageKey(message))];
-    if (fit === best.fit && best.contexts.size < 2) best.contexts.add(keys.join(""));
-  }
+    return asked.includes(prompt) ? [{ reply, fit }] : [];
+  });
+  const bestFit = Math.max(...fitting.map(({ fit }) => fit));
+  const [newest, ...others] = fitting.filter(({ fit }) => fit === bestFit).map(({ reply }) => reply);
 
   const quoted = JSON.stringify(visibleText(reference.response).slice(0, 60));
-  if (!best)
+  if (!newest) {
     throw new CallError("not_found", `No recorded reply to that prompt says ${quoted}.`, { param: "response" });
-  if (best.contexts.size === 1) return best.found;
-  const problem = `The reply ${quoted} was given to that prompt in different contexts. Give its id, or the user.`;
-  throw new CallError("conflict", problem, { param: "response" });
+  }
+  const context = contextOf(newest);
+  if (others.some((other) => contextOf(other) !== context)) {
+    const problem = `The reply ${quoted} was given to that prompt in different contexts. Give its id, or the user.`;
+    throw new CallError("conflict", problem, { param: "response" });
+  }
+  return { trace: findTrace(store, newest.trace), call: newest.call };
+}
+
+function questionBefore({ history }: SaidReply): string {
+  for (const { message } of history()) if (message.role === "user") return flattened(textOf(message));
+  return "";
+}
+
+function contextOf({ history }: SaidReply): string {
+  return Array.from(history(), ({ message, tools = [] }) => messageKey(message) + tools.map(toolKey).join("")).join("");
 }
 
 function flattened(text: string): string {

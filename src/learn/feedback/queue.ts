@@ -1,6 +1,9 @@
 // Takes stored feedback to training, one batch at a time. The store is the record; this only keeps the order.
+
+import { findVersion, parseReference } from "../../store/adapters.ts";
 import { countAttempt, type Feedback, findFeedback, pendingFeedback, settleFeedback } from "../../store/feedback.ts";
-import { type PruneOptions, pruneVersions } from "../../store/pruning.ts";
+import { holdVersion, type Release } from "../../store/locks.ts";
+import { pruneVersions } from "../../store/pruning.ts";
 import { CallError, messageOf } from "../../trace/errors.ts";
 import type { OwnCheck } from "../gate.ts";
 import { canTrain } from "../sequences.ts";
@@ -19,7 +22,8 @@ export interface QueueOptions extends Intake {
   /** Settings for feedback that does not choose its own. */
   training?: Partial<FeedbackSettings>;
   ownCheck?: OwnCheck;
-  pruning?: Pick<PruneOptions, "newest" | "spare">;
+  /** How many of the newest versions pruning spares. */
+  keepVersions?: number;
 }
 
 export interface FeedbackQueue {
@@ -38,8 +42,9 @@ export interface FeedbackQueue {
 }
 
 export function openFeedbackQueue(options: QueueOptions): FeedbackQueue {
-  const { store, model, learn, ownCheck, pruning } = options;
+  const { store, model, learn, ownCheck, keepVersions } = options;
   const learning: Learning | undefined = learn && canTrain(model) ? { store, model, ownCheck } : undefined;
+  const releaseServed = holdServed(options);
   /** In order. Each has those who wait for it. */
   const waiting = new Map<string, (() => void)[]>();
   let last: Promise<unknown> = Promise.resolve();
@@ -66,7 +71,7 @@ export function openFeedbackQueue(options: QueueOptions): FeedbackQueue {
 
   async function work(): Promise<void> {
     try {
-      await trainOn(learning!, nextBatch(stillPending(), trouble === undefined ? MOST_MERGED : 1), pruning);
+      await trainOn(learning!, nextBatch(stillPending(), trouble === undefined ? MOST_MERGED : 1), keepVersions);
       stillPending();
       trouble = undefined;
       retry = { ms: RETRY_MS.first };
@@ -131,11 +136,19 @@ export function openFeedbackQueue(options: QueueOptions): FeedbackQueue {
       await last;
       clearTimeout(retry.timer);
       releaseAll();
+      releaseServed?.();
     },
   };
 }
 
-async function trainOn(learning: Learning, batch: Feedback[], pruning: QueueOptions["pruning"]): Promise<void> {
+/** A server that was started on `NAME@VERSION` serves that version for as long as it runs. */
+function holdServed({ store, model, servedAdapter = "" }: Intake): Release | undefined {
+  const version =
+    model.kind === "tokens" && parseReference(servedAdapter).number && findVersion(store, servedAdapter, model.name);
+  return version ? holdVersion(store, version) : undefined;
+}
+
+async function trainOn(learning: Learning, batch: Feedback[], newest: number | undefined): Promise<void> {
   const { store, model } = learning;
   const [first] = batch;
   if (!first) return;
@@ -149,7 +162,7 @@ async function trainOn(learning: Learning, batch: Feedback[], pruning: QueueOpti
   // Only an attempt that never ends is counted.
   await applyBatch(learning, batch).finally(() => count(-1));
   if (batch.some(({ id }) => "version" in (findFeedback(store, id) ?? {}))) {
-    await pruneVersions(store, first.adapter, { ...pruning, learner: model.learner });
+    await pruneVersions(store, first.adapter, { newest, learner: model.learner });
   }
 }
 

@@ -1,5 +1,7 @@
 // Turns a sentence into weights: read it, find prompts, let the model demonstrate it, practise, and measure.
+
 import { findVersion } from "../../store/adapters.ts";
+import { holdVersion } from "../../store/locks.ts";
 import type { Store } from "../../store/store.ts";
 import { saveTrial } from "../../store/trials.ts";
 import { newId } from "../../trace/ids.ts";
@@ -83,6 +85,7 @@ export async function teach(store: Store, model: TrainableModel, options: TeachO
   }
 
   onStage?.(`Saved ${after.adapter}@${after.number}. Testing it on ${heldOut.length} held-out prompts`, 4);
+  const release = before && holdVersion(store, before);
   const result = {
     adapter: after.adapter,
     version: after.number,
@@ -93,7 +96,7 @@ export async function teach(store: Store, model: TrainableModel, options: TeachO
       anchors: prompts.unrelated.trained.length,
       unrelated: prompts.unrelated.heldOut.length,
     },
-    ...(await measure(model, { before, after }, { sentence, prompts, expect, maxTokens })),
+    ...(await measure(model, { before, after }, { sentence, prompts, expect, maxTokens }).finally(release)),
     trainedPrompts: trained,
   };
   const times = { startedAt, endedAt: Date.now() };

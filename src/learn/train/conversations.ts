@@ -17,17 +17,20 @@ const MOST_SHARE_OF_A_QUESTION = 0.25;
 export interface Rendered {
   cluster: string;
   rows: TrainingRow[];
+  /** The owner of a recorded trace. */
+  user: string | undefined;
 }
 
 export async function splitConversations(context: PlanContext): Promise<Record<Split, Rendered[]>> {
-  const found: { rows: TrainingRow[]; kinship: Kinship; task: string | undefined; opening: string }[] = [];
+  const found: (Omit<Rendered, "cluster"> & { kinship: Kinship; task: string | undefined; opening: string })[] = [];
   const openings = new Map<string, number>();
   for await (const example of examplesOf(context)) {
     const rows = await checkedRows(context, example);
     if (rows.length === 0) continue;
     const { kinship, opening } = originsOf(example);
     openings.set(opening, (openings.get(opening) ?? 0) + 1);
-    found.push({ rows, kinship, opening, task: taskOf(example) });
+    const user = example.kind === "trace" ? example.trace.info.owner : undefined;
+    found.push({ rows, user, kinship, opening, task: taskOf(example) });
     if (found.length === context.settings.limit) break;
   }
   const clusters = clustersOf(
@@ -38,8 +41,10 @@ export async function splitConversations(context: PlanContext): Promise<Record<S
     }),
   );
   const splits: Record<Split, Rendered[]> = { train: [], validation: [], test: [] };
-  for (const [at, cluster] of clusters.entries())
-    splits[context.splitOf(cluster)].push({ cluster, rows: found[at]!.rows });
+  for (const [at, cluster] of clusters.entries()) {
+    const { rows, user } = found[at]!;
+    splits[context.splitOf(cluster)].push({ cluster, rows, user });
+  }
   if (splits.train.length > 0) return splits;
   // Too few questions to spare any.
   return { train: [...splits.validation, ...splits.test], validation: [], test: [] };

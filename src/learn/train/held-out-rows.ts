@@ -1,5 +1,5 @@
 // Finds the rows of a file or of traffic that are about the validation or test tasks of the environment that judges it.
-import { openingsOfTasks } from "../../datasets/audit/compare-env.ts";
+import { openingsOfTasks } from "../../datasets/audit/openings.ts";
 import { type Example, type RenderingModel, taskOf } from "../../datasets/training-data/example.ts";
 import { isRecord } from "../../envs/checks.ts";
 import type { Env, Split } from "../../envs/env.ts";

@@ -70,6 +70,8 @@ export interface Plan<Item = unknown, Batch = unknown> {
   terms(batch: Batch, context: StepContext): Promise<Term[]> | Term[];
   /** For validation and the test, where no environment gives them. */
   heldOut?: HeldOut;
+  /** Whose recorded conversations the items are, for `turnloom forget`. */
+  users?: readonly string[];
   /** For the user, at the start and in the result. */
   notes?: string[];
 }

@@ -29,7 +29,7 @@ export async function publishBest(job: Job, examiner: Examiner | undefined): Pro
         adapter: training.adapter,
         baseModel: model.name,
         replaces,
-        origin: { training: training.id },
+        origin: { training: training.id, from: training.from },
         save: (folder) => draft.save(folder),
         discard: async (saved) => model.learner.discard?.(saved),
         gate: verdict && (async () => verdict),

@@ -1,19 +1,17 @@
 // A training's stored record: a new one, or the one to resume.
 import { differences, newRunId, setUpConfig, stemOf } from "../../envs/run-config.ts";
 import { contentHash } from "../../envs/tasks.ts";
-import { faultInAdapterName, findAdapter, findVersion } from "../../store/adapters.ts";
+import { faultInAdapterName, findAdapter, requireVersion } from "../../store/adapters.ts";
 import type { Store } from "../../store/store.ts";
 import { findTraining, listTrainings, type Training } from "../../store/trainings.ts";
 import { UsageError } from "../../trace/errors.ts";
-import type { Version } from "../../trace/trace.ts";
 import { referenceTo } from "./checkpoints.ts";
 import type { OpenInput } from "./input.ts";
 import type { Job } from "./job.ts";
 
 type Setting = Pick<Job, "store" | "model" | "options" | "settings">;
 
-export function chooseTraining(setting: Setting, input: OpenInput): Training {
-  const { store, model, options, settings } = setting;
+export function chooseTraining({ store, model, options, settings }: Setting, input: OpenInput): Training {
   const { method, from, resume, redact } = options;
   const adapter = options.adapter ?? `${stemOf(input.shortName)}-${method}`;
   const fault = faultInAdapterName(adapter);
@@ -54,13 +52,12 @@ export function chooseTraining(setting: Setting, input: OpenInput): Training {
     seconds: { training: 0, evaluation: 0 },
   };
   const resumed = resume ? trainingToResume(store, resume, training) : undefined;
-  return resumed ?? { ...training, from: from === undefined ? undefined : referenceTo(storedWeights(setting, from)) };
-}
-
-export function storedWeights({ store, model }: Pick<Job, "store" | "model">, reference: string): Version {
-  const version = findVersion(store, reference, model.name);
-  if (!version) throw new UsageError(`There is no adapter "${reference}" in ${store.home}.`);
-  return version;
+  return (
+    resumed ?? {
+      ...training,
+      from: from === undefined ? undefined : referenceTo(requireVersion(store, from, model.name)),
+    }
+  );
 }
 
 /** Undefined if nothing has been trained into this adapter by this method. */

@@ -48,6 +48,7 @@ async function conversationPlan(context: PlanContext): Promise<Plan<Rendered, Tr
   const { train, ...heldOut } = await splitConversations(context);
   return {
     items: train,
+    users: train.flatMap(({ user }) => user ?? []),
     gather: async (batch) => batch.flatMap(({ rows }) => rows),
     terms: termsOf,
     heldOut: replayOf(context.model, heldOut),

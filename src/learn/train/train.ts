@@ -4,9 +4,10 @@ import { checkRunOptions } from "../../envs/evaluate.ts";
 import { MAIN_AGENT } from "../../envs/session.ts";
 import { withStore } from "../../envs/with-store.ts";
 import { openModel } from "../../gateway/model.ts";
-import { lockRun } from "../../store/runs.ts";
+import { requireVersion } from "../../store/adapters.ts";
+import { holdVersion, lockRun } from "../../store/locks.ts";
 import type { Store } from "../../store/store.ts";
-import { listSteps } from "../../store/trainings.ts";
+import { listSteps, saveUsers } from "../../store/trainings.ts";
 import { messageOf, UsageError } from "../../trace/errors.ts";
 import { canTrain } from "../sequences.ts";
 import { compareFileWithEnv } from "./checked-rows.ts";
@@ -22,7 +23,7 @@ import { METHOD_NAMES } from "./method-names.ts";
 import { METHODS } from "./methods.ts";
 import type { TrainOptions } from "./options.ts";
 import { checkServed, publishBest } from "./publish.ts";
-import { chooseTraining, storedWeights } from "./record.ts";
+import { chooseTraining } from "./record.ts";
 import { resultOf, skippedInSteps, type TrainResult } from "./result.ts";
 import { plannedSteps } from "./schedule.ts";
 import { settingsFrom, type TrainSettings } from "./settings.ts";
@@ -62,7 +63,8 @@ export async function train(source: EnvSource | string, options: TrainOptions): 
       const setting = { store, model, env, settings, options: { ...options, set: input.judge?.set } };
       const training = chooseTraining(setting, input);
       closers.push(lockRun(store, training.id));
-      const start = training.from === undefined ? undefined : storedWeights(setting, training.from);
+      const start = training.from === undefined ? undefined : requireVersion(store, training.from, model.name);
+      if (start) closers.push(holdVersion(store, start));
       const job = { ...setting, training, start };
       if (training.status !== "finished") {
         const plan = await makePlan(job, method, input, skipped);
@@ -141,6 +143,7 @@ async function carryOut(job: Job, plan: Plan, examiner: Examiner | undefined): P
   options.onProgress?.({ type: "start", training: id, items, plannedSteps, resumedAt: checkpoint });
   for (const text of plan.notes ?? []) note(job, text);
   saveJob(job);
+  store.commitDurably(() => saveUsers(store, id, plan.users ?? []));
   try {
     if (!training.chosen) {
       await runSteps(job, plan, examiner);
@@ -157,7 +160,7 @@ async function carryOut(job: Job, plan: Plan, examiner: Examiner | undefined): P
     await pruneCheckpoints(job);
     const isServed = checkServed(job);
     if (settings.testLimit > 0) {
-      const trained = storedWeights(job, training.chosen!.version);
+      const trained = requireVersion(store, training.chosen!.version, job.model.name);
       training.test = examiner && (await evaluating(job, () => examiner.test(job.start, trained)));
       if (!training.test) note(job, "There is nothing held out to score, so there is no before and after.");
       if (isServed && (training.test?.interval?.[1] ?? 0) < 0) {

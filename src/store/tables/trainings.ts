@@ -11,4 +11,11 @@ CREATE TABLE training_steps (
   data TEXT NOT NULL,
   PRIMARY KEY (training, step)
 ) STRICT, WITHOUT ROWID;
+
+-- Whose traces a training learns from. It outlives the traces, as the weights do.
+CREATE TABLE training_users (
+  user TEXT NOT NULL,
+  training TEXT NOT NULL REFERENCES trainings (id),
+  PRIMARY KEY (user, training)
+) STRICT, WITHOUT ROWID;
 `;

@@ -11,7 +11,7 @@ import { PETS, sqliteFile } from "../../envs/sql/fixtures.ts";
 import { scriptedModel } from "../../support/gateway.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { tinyTrainableModel } from "../../support/trainable-model.ts";
-import { harness } from "./harness.ts";
+import { harness, letters } from "./harness.ts";
 
 const tiny = await tinyTrainableModel();
 
@@ -41,7 +41,7 @@ test("a planner trains on the very tokens of its rollouts, by way of a pairs fil
   expect(lastTrained()).toEqual(asPlayed);
 });
 
-test("check passes the pipeline's own traces and each stage's pairs, and finds a changed planner prompt", async () => {
+test("check passes the pipeline's own traces and each stage's pairs, and finds a changed prompt at each stage", async () => {
   const sql = "SELECT name FROM pets";
   const data = sqliteFile(PETS);
   writeFileSync(join(dirname(data), "questions.jsonl"), JSON.stringify({ question: "Which pets are there?", sql }));
@@ -59,16 +59,33 @@ test("check passes the pipeline's own traces and each stage's pairs, and finds a
   const check = (name?: string) =>
     audit({ file: name && join(out, `${name}.jsonl`), home, model, env: sqlPipelineEnv, set: { data } });
 
-  expect(await check()).toMatchObject({ faults: [], compared: { rows: 1 } });
+  expect(await check()).toMatchObject({ faults: [], compared: { rows: 3 } });
   expect(await check("planner_pairs_independent")).toMatchObject({ faults: [], compared: { turns: 4 } });
-  for (const [agent, kind] of [
-    ["validator", "collaborative"],
-    ["fixer", "shared"],
+  for (const [name, wording] of [
+    ["planner_pairs_independent", "Name the columns"],
+    ["validator_pairs_collaborative", "Check the selected"],
+    ["fixer_pairs_shared", "Write the corrected"],
   ]) {
-    const { faults, notes } = await check(`${agent}_pairs_${kind}`);
-    expect([faults, Object.keys(notes)]).toEqual([[], [expect.stringContaining(`prompts of ${agent} follow`)]]);
+    const { faults, notes, compared, examples } = await check(name);
+    expect([faults, notes, compared!.rows], name).toEqual([[], {}, examples]);
+    writeFileSync(
+      join(out, "changed.jsonl"),
+      readFileSync(join(out, `${name}.jsonl`), "utf8").replaceAll(wording, "See"),
+    );
+    expect(Object.keys((await check("changed")).counts), name).toEqual(["prompt"]);
   }
-  const planned = readFileSync(join(out, "planner_pairs_independent.jsonl"), "utf8");
-  writeFileSync(join(out, "changed.jsonl"), planned.replaceAll("Name the columns", "List the columns"));
-  expect((await check("changed")).counts).toEqual({ prompt: 1 });
+});
+
+test("check notes, and does not fault, a row whose prompt does not quote the agent before", async () => {
+  const env = letters({
+    agents: { writer: {}, counter: {} },
+    async agent({ task, agent }) {
+      const { message } = await agent("writer").chat(`n ${task.id}`);
+      await agent("counter").chat(`Task ${task.id}\nLength: ${message.content.length}\nToo long?`);
+    },
+  });
+  const file = join(scratchFolder(), "rows.jsonl");
+  writeFileSync(file, JSON.stringify({ prompt: "Task 3\nLength: 12\nToo long?", completion: "No." }));
+  const { faults, notes } = await audit({ file, home: scratchFolder(), model: await scriptedModel([]), env });
+  expect([faults, Object.keys(notes)]).toEqual([[], [expect.stringContaining("rows of counter")]]);
 });
