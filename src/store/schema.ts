@@ -1,5 +1,6 @@
 // The store's schema version, and how a store of an earlier release is brought up to it.
 import type { DatabaseSyncInstance } from "@photostructure/sqlite";
+import { KEY_TABLES } from "./tables/keys.ts";
 import { LEARNING_TABLES } from "./tables/learning.ts";
 import { RUN_TABLES } from "./tables/runs.ts";
 import { SEARCH_TABLES } from "./tables/search.ts";
@@ -9,7 +10,7 @@ import { transaction } from "./transaction.ts";
 
 /** Entry `i` takes a store from schema version `i` to `i + 1`. One that has been released never changes. */
 export const MIGRATIONS: readonly string[] = [
-  TRACE_TABLES + SEARCH_TABLES + LEARNING_TABLES + RUN_TABLES + TRAINING_TABLES,
+  TRACE_TABLES + SEARCH_TABLES + LEARNING_TABLES + RUN_TABLES + TRAINING_TABLES + KEY_TABLES,
 ];
 
 /** The store's schema version. It throws if that is past the last of `migrations`. */

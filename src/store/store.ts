@@ -116,8 +116,9 @@ function openDatabase(home: string): DatabaseSyncInstance {
     mkdirSync(home, { recursive: true, mode: 0o700 });
     if (existsSync(`${file}-wal`)) refuseNewerInLog(file);
     db = new DatabaseSync(file, { timeout: LOCK_WAIT_MS });
-    if (knownVersion(db) === 0) prepareNewFile(db);
-    db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+    // So that `prune` can give space back a little at a time, without the room or the long lock that VACUUM needs.
+    if (knownVersion(db) === 0) db.exec("PRAGMA auto_vacuum = INCREMENTAL");
+    useWriteAheadLog(db);
     // A checkpoint holds up every call while the disk syncs, so one comes every 32 MB of log instead of every 4.
     db.exec("PRAGMA wal_autocheckpoint = 8000");
     // The log grows for as long as anything reads, such as a backup. This shrinks it afterwards.
@@ -140,7 +141,16 @@ function refuseNewerInLog(file: string): void {
   }
 }
 
-function prepareNewFile(db: DatabaseSyncInstance): void {
-  // So that `prune` can give space back a little at a time, without the room or the long lock that VACUUM needs.
-  db.exec("PRAGMA auto_vacuum = INCREMENTAL");
+/** Of two processes that switch a new file together, SQLite refuses one at once, whatever the timeout. */
+function useWriteAheadLog(db: DatabaseSyncInstance): void {
+  for (const deadline = Date.now() + LOCK_WAIT_MS; ; ) {
+    try {
+      db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+      return;
+    } catch (error) {
+      if (messageOf(error) !== "database is locked" || Date.now() > deadline) throw error;
+      // This does wait for the other.
+      transaction(db, () => {});
+    }
+  }
 }

@@ -16,7 +16,10 @@ export async function openLog(level: LogLevel): Promise<Log | undefined> {
   const { default: pino } = await import("pino");
   const destination = pino.destination({ dest: 2, sync: false, maxLength: MOST_WAITING_BYTES }).on("error", () => {});
   const formatters = { level: (name: string) => ({ level: name }) };
-  return pino({ level, formatters, timestamp: pino.stdTimeFunctions.isoTime, base: { pid: process.pid } }, destination);
+  return pino<never>(
+    { level, formatters, timestamp: pino.stdTimeFunctions.isoTime, base: { pid: process.pid } },
+    destination,
+  );
 }
 
 /** Where an error was thrown, without what it said. */
