@@ -1,19 +1,25 @@
 // The routes that agents call. Each is also under /t/TRACE, which names the trace.
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
-import type { Dialect } from "../dialects/dialect.ts";
+import type { Dialect, FindHistory } from "../dialects/dialect.ts";
 import { DIALECTS } from "../dialects/dialects.ts";
+import { CallError } from "../trace/errors.ts";
 import type { Reply } from "../trace/exchange.ts";
 import { newId } from "../trace/ids.ts";
+import { charactersIn } from "../trace/json.ts";
 import { asCallError } from "./call.ts";
 import type { Desk, Visitor } from "./desk.ts";
 import { EventStream } from "./event-stream.ts";
-import { errorResponse, type HttpEnv, sendJson } from "./http.ts";
+import { errorResponse, type HttpEnv, keyOf, permitOf, readBody, sendJson } from "./http.ts";
 import { countTokens, listModels } from "./lookups.ts";
+import { checkBodySize, checkCounts, checkShape, MOST_MESSAGES } from "./request-limits.ts";
 import { type Deduplicate, RETRY_COUNT_HEADER } from "./retries.ts";
 import type { Caller } from "./source.ts";
 
 export const TRACE_PREFIX = "/t/:trace";
+
+/** Up to this length a body parses in milliseconds whatever its shape, and the dialect then checks its depth. */
+const HARMLESS_CHARACTERS = 2 ** 18;
 
 export function modelRoutes(
   deskFor: (visitor: Visitor) => Desk,
@@ -67,13 +73,30 @@ export function modelRoutes(
 }
 
 function visitorOf(c: Context<HttpEnv>): Visitor {
-  const key = headerOf(c, "x-api-key") ?? headerOf(c, "authorization")?.replace(/^Bearer +/i, "") ?? "";
-  return { key, traceId: c.req.param("trace") };
+  return { key: keyOf(c), permit: permitOf(c), traceId: c.req.param("trace") };
 }
 
 async function callerOf(c: Context<HttpEnv>, dialect: Dialect, desk: Desk): Promise<Caller> {
-  const wire = dialect.readRequest(await c.req.text(), desk.findHistory);
+  const text = await readBody(c);
+  if (text.length > HARMLESS_CHARACTERS) checkShape(text);
+  const wire = dialect.readRequest(text, withinLimits(desk.findHistory));
+  checkCounts(wire.request);
   return { dialect, wire, header: (name) => headerOf(c, name) };
+}
+
+/** A few bytes can refer to a long stored reply, so references count as what they stand for. */
+function withinLimits(findHistory: FindHistory): FindHistory {
+  let lookups = 0;
+  let characters = 0;
+  return (id) => {
+    if (++lookups > MOST_MESSAGES) {
+      throw new CallError("invalid_request", `The request refers to more than ${MOST_MESSAGES} stored items.`);
+    }
+    const history = findHistory(id);
+    characters += charactersIn(history?.messages.at(-1));
+    checkBodySize(characters);
+    return history;
+  };
 }
 
 function headerOf(c: Context<HttpEnv>, name: string): string | undefined {

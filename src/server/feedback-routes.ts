@@ -1,9 +1,12 @@
 import { type Context, Hono } from "hono";
+import { permitOf } from "../gateway/http.ts";
 import type { Submission } from "../learn/feedback/accept.ts";
 import type { FeedbackQueue } from "../learn/feedback/queue.ts";
 import { findAdapter, parseReference } from "../store/adapters.ts";
 import { type Feedback, findFeedback } from "../store/feedback.ts";
+import { checkAdapterReach, tiedName } from "../store/reach.ts";
 import { CallError } from "../trace/errors.ts";
+import { reaches } from "../trace/permit.ts";
 import { answerWithDetail, UNPROCESSABLE } from "./claas/errors.ts";
 import { batchResultOf, detailsOf, resultOf } from "./feedback-answers.ts";
 import { BatchBody, itemsOf, refuseMixedBatch, SingleBody } from "./feedback-wire.ts";
@@ -16,8 +19,9 @@ const MOST_KEY_CHARACTERS = 255;
 export function feedbackRoutes({ store, model, servedAdapter }: Service, queue: FeedbackQueue): Hono {
   const routes = new Hono().onError(answerWithDetail);
 
-  function adapterNamed(id: string): string {
-    const name = findAdapter(store, id, model.name)?.name;
+  function adapterNamed(c: Context, id: string): string {
+    checkAdapterReach(store, permitOf(c), id);
+    const name = findAdapter(store, id, model.name)?.name ?? tiedName(permitOf(c), id);
     if (name !== undefined || id === parseReference(servedAdapter).name) return name ?? id;
     throw new CallError("not_found", `There is no adapter "${id}". POST /v1/lora/init makes one.`);
   }
@@ -27,7 +31,7 @@ export function feedbackRoutes({ store, model, servedAdapter }: Service, queue: 
     if (idempotencyKey && idempotencyKey.length > MOST_KEY_CHARACTERS) {
       throw new CallError("invalid_request", `An Idempotency-Key has up to ${MOST_KEY_CHARACTERS} characters.`);
     }
-    const feedback = queue.submit({ ...submission, idempotencyKey });
+    const feedback = queue.submit({ ...submission, idempotencyKey, permit: permitOf(c) });
     return wait ? queue.outcomeOf(feedback) : feedback;
   }
 
@@ -35,7 +39,7 @@ export function feedbackRoutes({ store, model, servedAdapter }: Service, queue: 
     const { adapter, user, training, wait, ...item } = checked(json, SingleBody);
     const submission = {
       items: itemsOf(item),
-      adapter: adapter === undefined ? undefined : adapterNamed(adapter),
+      adapter: adapter === undefined ? undefined : adapterNamed(c, adapter),
       user,
       training,
     };
@@ -50,7 +54,7 @@ export function feedbackRoutes({ store, model, servedAdapter }: Service, queue: 
     const { lora_id, training } = body.requests[0]!;
     const submission = {
       items: body.requests.flatMap(itemsOf),
-      adapter: adapterNamed(lora_id),
+      adapter: adapterNamed(c, lora_id),
       user: body.user,
       training,
     };
@@ -68,7 +72,8 @@ export function feedbackRoutes({ store, model, servedAdapter }: Service, queue: 
   routes.get("/v1/feedback/:id", (c) => {
     const id = c.req.param("id");
     const feedback = findFeedback(store, id);
-    if (!feedback) throw new CallError("not_found", `No feedback has the id "${id}".`);
+    if (!feedback || !reaches(permitOf(c), feedback))
+      throw new CallError("not_found", `No feedback has the id "${id}".`);
     return c.json(detailsOf(store, feedback));
   });
 

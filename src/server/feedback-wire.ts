@@ -52,10 +52,12 @@ const BatchSettings = onlyChosen(
 
 export const BatchBody = z.object({
   ...REQUEST,
+  // Counted first, so that no time goes on the items of a list that is too long.
   requests: z
-    .array(z.object({ ...ITEM, lora_id: LoraId, training: BatchSettings.default({}) }).superRefine(checkItem))
+    .array(z.unknown())
     .min(1)
-    .max(MOST_ITEMS),
+    .max(MOST_ITEMS)
+    .pipe(z.array(z.object({ ...ITEM, lora_id: LoraId, training: BatchSettings.default({}) }).superRefine(checkItem))),
   /** It pauses CLaaS's sampler. Ours goes on serving. */
   orchestration: z.object({ sleep_level: z.int().min(1).max(2).optional() }).optional(),
 });

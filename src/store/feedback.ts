@@ -57,6 +57,8 @@ export type Feedback = Outcome &
     adapter: string;
     /** Who gave it: the request's `user`, or else the trace's owner. */
     user?: string;
+    /** The name of the key that gave it, where the server has keys. */
+    keyName?: string;
     /** The settings that the caller chose, under their wire names. */
     training: JsonObject;
     createdAt: number;

@@ -134,6 +134,8 @@ export interface TraceInfo {
   endedAt?: number;
   /** The `user` of the request that began it. */
   owner?: string;
+  /** The name of the key that began it, where the server has keys. */
+  keyName?: string;
   agent?: string;
   tags?: string[];
   run?: string;

@@ -14,6 +14,7 @@ import {
   withJson,
   withModelFlags,
 } from "../options.ts";
+import { withSubcommands } from "../subcommands.ts";
 import { adaptersExportCommand } from "./adapters-export.ts";
 
 type Flags = HomeFlags & ReportFlags;
@@ -26,7 +27,7 @@ export function adaptersCommand(): Command {
     "adapters",
     "List, choose, export and delete versions of adapters",
     "turnloom adapters list default",
-  ).enablePositionalOptions();
+  );
   const subcommands = [
     subcommand("list [name]", "List adapters, or one adapter's versions and what made each", "list default").action(
       list,
@@ -64,15 +65,7 @@ export function adaptersCommand(): Command {
       remove,
     ),
   ];
-  for (const one of subcommands) {
-    adapters.addCommand(one.exitOverride(), { isDefault: one.name() === "list" });
-    // `adapters --home DIR list` means what `adapters list --home DIR` does.
-    one.hook("preAction", () => {
-      if (adapters.getOptionValueSource("home") === "cli")
-        one.setOptionValueWithSource("home", adapters.opts().home, "cli");
-    });
-  }
-  return adapters;
+  return withSubcommands(adapters, subcommands);
 }
 
 function subcommand(usage: string, description: string, example: string): Command {

@@ -26,19 +26,26 @@ export function runCommand(): Command {
 }
 
 async function recordAgent(argv: string[], flags: RunFlags): Promise<void> {
-  const [{ serve }, { openStore }, { loadTrace, saveInfo, updateInfo, deleteTrace }] = await Promise.all([
+  const [{ serve }, { openStore }, { loadTrace, saveInfo, updateInfo, deleteTrace }, adapters] = await Promise.all([
     import("../../server/serve.ts"),
     import("../../store/store.ts"),
     import("../../store/traces.ts"),
+    import("../../store/adapters.ts"),
   ]);
   const server = await serve(await serveOptions(flags));
   const store = openStore(flags.home);
+  const id = newId();
+  // No stored key's name has a colon.
+  const keyName = `run:${id}`;
+  const { name } = adapters.parseReference(flags.adapter ?? adapters.DEFAULT_ADAPTER);
+  const served = adapters.findAdapter(store, name)?.name ?? name;
+  const key = server.issueKey({ keyName, scopes: ["chat", "feedback"], adapters: [served] });
   // The arguments stay out of the store, since they may hold a key.
-  const info = { id: newId(), startedAt: Date.now(), agent: basename(argv[0]!), tags: flags.tag };
+  const info = { id, keyName, startedAt: Date.now(), agent: basename(argv[0]!), tags: flags.tag };
   await store.commit(() => saveInfo(store, info));
   let exitCode: number;
   try {
-    const env = { ...agentEnvironment(`${server.url}/t/${info.id}`, "turnloom"), TURNLOOM_TRACE: info.id };
+    const env = { ...agentEnvironment(`${server.url}/t/${info.id}`, key), TURNLOOM_TRACE: info.id };
     exitCode = await runToEnd(argv, env, flags.json);
   } catch (error) {
     await store.commit(() => deleteTrace(store, info.id));

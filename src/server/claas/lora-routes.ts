@@ -5,12 +5,14 @@ import { join } from "node:path";
 import { Hono } from "hono";
 import { z } from "zod";
 import type { Files } from "../../engines/export/formats.ts";
+import { permitOf } from "../../gateway/http.ts";
 import { canTrain, type TrainableModel } from "../../learn/sequences.ts";
 import { firstShapeOf } from "../../learn/update.ts";
 import { type Adapter, dashed, faultInAdapterName, findAdapter, findVersion } from "../../store/adapters.ts";
 import { adapterIds, initAdapter, removeAlias } from "../../store/aliases.ts";
 import { requireAdapter } from "../../store/history.ts";
 import { deleteAdapter } from "../../store/pruning.ts";
+import { reachesAdapter } from "../../store/reach.ts";
 import type { Store } from "../../store/store.ts";
 import { CallError } from "../../trace/errors.ts";
 import type { Version } from "../../trace/trace.ts";
@@ -53,7 +55,8 @@ export function loraRoutes({ store, model }: Service): Hono {
 
   routes.get("/v1/lora", (c) => {
     const prefix = (c.req.query("prefix") ?? "").replace(/^\/+/, "");
-    return c.json({ loras: adapterIds(store, model.name).filter((id) => id.startsWith(prefix)) });
+    const matching = adapterIds(store, model.name).filter((id) => id.startsWith(prefix));
+    return c.json({ loras: matching.filter((id) => reachesAdapter(store, permitOf(c), id)) });
   });
 
   routes.delete("/v1/lora", async (c) => {

@@ -6,7 +6,9 @@ import { DIALECTS } from "../../dialects/dialects.ts";
 import { openAiError } from "../../dialects/errors.ts";
 import type { SampleRequest } from "../../engines/sampler.ts";
 import { asCallError } from "../../gateway/call.ts";
+import { permitOf, readBody } from "../../gateway/http.ts";
 import type { TokenModel } from "../../gateway/model.ts";
+import { checkCounts } from "../../gateway/request-limits.ts";
 import { chooseTarget } from "../../gateway/target.ts";
 import { templateVariables, tokenCap } from "../../gateway/token-settings.ts";
 import { canTrain, encodeReplyTo, queryOf, sum, textOfCompletion } from "../../learn/sequences.ts";
@@ -53,8 +55,9 @@ export function textRoutes({ store, model, rules, servedAdapter }: Service): Hon
     const json = await jsonOf(c, UNPROCESSABLE);
     const body = checked(json, ScoreBody, UNPROCESSABLE);
     if (!canTrain(model)) throw new CallError("invalid_request", "This engine cannot score a given reply.");
-    const { request } = DIALECTS.chat.readRequest(await c.req.text(), () => undefined);
-    const { version } = chooseTarget(store, model, body.model, servedAdapter);
+    const { request } = DIALECTS.chat.readRequest(await readBody(c), () => undefined);
+    checkCounts(request);
+    const { version } = chooseTarget(store, model, body.model, servedAdapter, permitOf(c));
     const conversation = { ...request, variables: templateVariables(model, request), now: Date.now() };
     const { prompt, reply } = await encodeReplyTo(model, body.completion, conversation);
     tokenCap(model, prompt.length + reply.length - 1);
@@ -76,7 +79,7 @@ export function textRoutes({ store, model, rules, servedAdapter }: Service): Hon
     const { overrides = {} } = rules;
     const pieces = piecesOf(model, {
       prompt,
-      version: chooseTarget(store, model, body.model, servedAdapter).version,
+      version: chooseTarget(store, model, body.model, servedAdapter, permitOf(c)).version,
       maxTokens: tokenCap(model, prompt.length, overrides.maxTokens ?? body.max_tokens ?? undefined),
       temperature: overrides.temperature ?? body.temperature ?? 1,
       topP: overrides.topP ?? body.top_p ?? 1,

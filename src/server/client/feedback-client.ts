@@ -32,17 +32,19 @@ export interface FeedbackClient {
 
 /**
  * A client of a Turnloom server's feedback routes. A lost connection is tried again, and the feedback still counts once.
+ * `apiKey` is for a server that has keys.
  *
  * @example
  * const feedback = feedbackClient("http://127.0.0.1:8788");
  * const { status, version } = await feedback.give({ id: reply.id, feedback: "Your name is Ada." });
  */
-export function feedbackClient(url: string): FeedbackClient {
+export function feedbackClient(url: string, { apiKey }: { apiKey?: string } = {}): FeedbackClient {
   const root = url.replace(/(\/v1)?\/*$/, "");
 
   async function send<T>(path: string, body?: object, { idempotencyKey, signal }: GiveOptions = {}): Promise<T> {
     const headers = {
       "content-type": "application/json",
+      ...(apiKey && { authorization: `Bearer ${apiKey}` }),
       ...(idempotencyKey && { "idempotency-key": idempotencyKey }),
     };
     const request = { method: body ? "POST" : "GET", headers, body: body && JSON.stringify(body), signal };

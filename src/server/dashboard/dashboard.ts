@@ -40,8 +40,15 @@ export interface ServerState {
   lesson?: Lesson;
 }
 
-/** Call `close` before closing the feedback queue, which waits for a lesson, and await it before closing the store. */
-export function dashboardRoutes(options: DashboardOptions): Hono & { close(): Promise<void> } {
+export interface Dashboard {
+  api: Hono;
+  /** The application itself, which holds nothing private and asks for a key where the API needs one. */
+  pages: Hono;
+  /** Call it before closing the feedback queue, which waits for a lesson, and await it before closing the store. */
+  close(): Promise<void>;
+}
+
+export function openDashboard(options: DashboardOptions): Dashboard {
   const { store, model, learn, adapter } = options;
   const reader = openReader(store.home);
   const lessons = learn && canTrain(model) ? openLessons(store, model, options) : undefined;
@@ -86,5 +93,5 @@ export function dashboardRoutes(options: DashboardOptions): Hono & { close(): Pr
     closing.abort();
     await Promise.all([indexing, reader.close()]);
   }
-  return Object.assign(new Hono().route("/api", api).route("/", pageRoutes(reader.wake)), { close });
+  return { api: new Hono().route("/api", api), pages: pageRoutes(reader.wake), close };
 }

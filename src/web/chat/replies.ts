@@ -25,7 +25,9 @@ export interface Reply {
 }
 
 export function newTraceId(): string {
-  return `chat-${crypto.randomUUID().slice(-12)}`;
+  // `randomUUID` is missing where the page came over plain HTTP from another machine.
+  const digits = Array.from(crypto.getRandomValues(new Uint8Array(12)), (byte) => (byte % 16).toString(16));
+  return `chat-${digits.join("")}`;
 }
 
 /** Greedy, so that two answers differ only if the weights do. A provider's model may refuse either setting. */

@@ -1,4 +1,5 @@
 import { useLayoutEffect, useState } from "preact/hooks";
+import { authorization } from "./key.ts";
 import { pathTo, type Query } from "./router.ts";
 
 export const POLL_MS = 2000;
@@ -13,12 +14,9 @@ export function reasonOf(error: unknown): string {
 
 /** A GET, or with a body a POST. It throws the server's own words, with the status as their `cause`. */
 export async function request(path: string, body?: object, signal?: AbortSignal): Promise<Response> {
-  const posted = body && {
-    method: "POST",
-    headers: { "content-type": "application/json" },
-    body: JSON.stringify(body),
-  };
-  const response = await fetch(path, { ...posted, signal }).catch((error) => {
+  const posted = body && { method: "POST", body: JSON.stringify(body) };
+  const headers = { ...authorization(), ...(body && { "content-type": "application/json" }) };
+  const response = await fetch(path, { ...posted, headers, signal }).catch((error) => {
     throw signal?.aborted ? error : new Error("The server does not answer. Is turnloom serve still running?");
   });
   if (response.ok) return response;

@@ -17,9 +17,15 @@ import { TracePage } from "../traces/trace-page.tsx";
 import { TracesPage } from "../traces/traces-page.tsx";
 import { Failed, Notice } from "../ui/states.tsx";
 import { Sidebar } from "./sidebar.tsx";
+import { SignIn } from "./sign-in.tsx";
 import "./shell.css";
 
 export function App(): VNode {
+  const { error, locked } = useShared(server);
+  return locked ? <SignIn refusal={error} /> : <Shell />;
+}
+
+function Shell(): VNode {
   const { pathname } = useAddress();
   const [, view = "", id = ""] = pathname.split("/");
   const main = useRef<HTMLElement>(null);

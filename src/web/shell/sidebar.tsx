@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import type { ServerState } from "../../server/dashboard/dashboard.ts";
 import { lastPart, versionName } from "../lib/format.ts";
-import { server } from "../lib/server.ts";
+import { hasKey } from "../lib/key.ts";
+import { server, signOut } from "../lib/server.ts";
 import { useShared } from "../lib/shared.ts";
 import { theme, toggleTheme } from "../lib/theme.ts";
 import logo from "../logo.svg";
@@ -35,6 +36,11 @@ export function Sidebar({ view }: { view: string }): VNode {
         ))}
       </nav>
       {state && <Serving state={state} isUp={!error} />}
+      {hasKey() && (
+        <button type="button" onClick={signOut}>
+          Sign out
+        </button>
+      )}
     </header>
   );
 }
