@@ -1,5 +1,4 @@
 // The models of a run: its own, and those that agents and the judge name. Each is opened once.
-
 import { type Model, openModel } from "../gateway/model.ts";
 import type { ModelChoice } from "../gateway/model-choice.ts";
 import { requireVersion } from "../store/adapters.ts";

@@ -8,6 +8,7 @@ import type { OwnCheck } from "../learn/gate.ts";
 import { canTrain } from "../learn/sequences.ts";
 import type { Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
+import { hasScope, type Permit } from "../trace/permit.ts";
 import type { Trace } from "../trace/trace.ts";
 import type { ServeOptions } from "./serve.ts";
 
@@ -21,8 +22,8 @@ export interface Learning {
   queue: FeedbackQueue;
   /** The user's own eval, for other training in the server to pass too. */
   ownCheck: OwnCheck | undefined;
-  onReply?(trace: Trace, id: string): void;
-  onReward?(id: string, score: number): void;
+  onReply?(trace: Trace, id: string, permit: Permit): void;
+  onReward?(id: string, score: number, permit: Permit): void;
 }
 
 export async function startLearning(store: Store, model: Model, options: ServeOptions): Promise<Learning> {
@@ -45,12 +46,13 @@ export async function startLearning(store: Store, model: Model, options: ServeOp
     servedAdapter: adapter,
   });
 
-  function onReply(trace: Trace, id: string): void {
-    const submission = nextMessageBefore(store, trace, id);
-    if (submission) queue.submit(submission);
+  function onReply(trace: Trace, id: string, permit: Permit): void {
+    // A key that may only chat must never change weights.
+    const submission = hasScope(permit, "feedback") && nextMessageBefore(store, trace, id);
+    if (submission) queue.submit({ ...submission, permit });
   }
-  function onReward(id: string, score: number): void {
-    queue.submit({ items: [{ reply: { id }, signal: { kind: "reward", score } }] });
+  function onReward(id: string, score: number, permit: Permit): void {
+    queue.submit({ items: [{ reply: { id }, signal: { kind: "reward", score } }], permit });
   }
   return {
     queue,

@@ -1,15 +1,18 @@
 // Rewards, and what people with their own trainer need: a closed trace's samples, and a way to name new weights.
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
 import { z } from "zod";
 import { sampleRow, samplesOf } from "../datasets/samples.ts";
+import { permitOf } from "../gateway/http.ts";
 import type { Model } from "../gateway/model.ts";
 import { announcePolicyVersion } from "../store/policy-versions.ts";
+import { findOwnCall, findOwnTrace } from "../store/reach.ts";
 import type { Store } from "../store/store.ts";
-import { findCall, findTrace, updateInfo } from "../store/traces.ts";
+import { findTrace, updateInfo } from "../store/traces.ts";
 import { lastReply, rewardOf } from "../trace/graph.ts";
 import { timeSplit, totalUsage } from "../trace/timing.ts";
 import type { Trace, TraceInfo } from "../trace/trace.ts";
 import { jsonBody } from "./json-body.ts";
+import type { Learning } from "./learning.ts";
 
 const RewardBody = z.strictObject({ id: z.string().min(1), reward: z.number() });
 const CloseBody = z.strictObject({
@@ -20,42 +23,42 @@ const CloseBody = z.strictObject({
 const PolicyBody = z.strictObject({ version: z.union([z.string().min(1).max(200), z.int()]) });
 
 /** `onReward` hears of each reward that is new for its reply. */
-export function trainerRoutes(store: Store, model: Model, onReward?: (id: string, score: number) => void): Hono {
+export function trainerRoutes(store: Store, model: Model, onReward?: Learning["onReward"]): Hono {
   const routes = new Hono();
+  const named = (c: Context): Trace => findOwnTrace(store, permitOf(c), c.req.param("id")!);
 
-  function change(trace: Trace, to: (info: TraceInfo) => TraceInfo): Trace {
+  function change(c: Context, trace: Trace, to: (info: TraceInfo) => TraceInfo): Trace {
     const info = store.commitDurably(() => updateInfo(store, trace.info, to));
     for (const [name, { call, score }] of Object.entries(info.rewards ?? {})) {
-      if (call && score !== null && score !== trace.info.rewards?.[name]?.score) onReward?.(call, score);
+      if (call && score !== null && score !== trace.info.rewards?.[name]?.score) onReward?.(call, score, permitOf(c));
     }
     return { ...trace, info };
   }
 
   routes.post("/v1/rewards", async (c) => {
     const { id, reward } = await jsonBody(c, RewardBody);
-    const { trace, call } = findCall(store, id);
-    const { info } = change(trace, (info) => withReward(info, call.id, reward));
+    const { trace, call } = findOwnCall(store, permitOf(c), id);
+    const { info } = change(c, trace, (info) => withReward(info, call.id, reward));
     return c.json({ id: call.id, trace: info.id, reward, trace_reward: rewardOf(info) });
   });
 
   routes.post("/v1/traces/:id/close", async (c) => {
     const { reward, ...labels } = await jsonBody(c, CloseBody);
-    const id = c.req.param("id");
-    const { info: open } = reward === undefined ? findTrace(store, id) : findCall(store, id).trace;
+    const { info: open } = reward === undefined ? named(c) : findOwnCall(store, permitOf(c), c.req.param("id")).trace;
     // Closed first and read second, so that the answer has every turn that got in before the close.
     await store.commit(() => updateInfo(store, open, (info) => ({ endedAt: Date.now(), ...info })));
     const trace = findTrace(store, open.id);
-    const closed = change(trace, (info) => ({
+    const closed = change(c, trace, (info) => ({
       ...(reward === undefined ? info : withReward(info, lastReply(trace)!.id, reward)),
       ...labels,
     }));
     return c.json(samplesBody(closed));
   });
 
-  routes.get("/v1/traces/:id/samples", (c) => c.json(samplesBody(findTrace(store, c.req.param("id")))));
+  routes.get("/v1/traces/:id/samples", (c) => c.json(samplesBody(named(c))));
 
   routes.get("/v1/traces/:id", (c) => {
-    const trace = findTrace(store, c.req.param("id"));
+    const trace = named(c);
     const nodes = trace.nodes.map(({ parent, message, sampled, fork, tokens }) => {
       return { parent, message, sampled, fork, tokens: tokens.length };
     });

@@ -21,6 +21,8 @@ import type { Store } from "./store.ts";
 export const DEFAULT_ADAPTER = "default";
 
 const ADAPTER_NAME = /^[a-z0-9]([\w.-]{0,78}[a-z0-9])?$/i;
+/** Windows takes these for devices, in any folder. */
+const DEVICE_NAME = /^(con|prn|aux|nul|com\d|lpt\d)(\.|$)/i;
 
 /** A save in progress: ours, or the one that a learner makes beside it. */
 const STAGING_NAME = /^\.new-|^\..*\.partial$/;
@@ -160,6 +162,7 @@ function storedVersion(store: Store, adapter: string, number: number): Version |
 
 /** Why `name` cannot name an adapter, if it cannot. */
 export function faultInAdapterName(name: string): string | undefined {
+  if (DEVICE_NAME.test(name)) return `"${name}" cannot name an adapter, since Windows reserves it.`;
   if (ADAPTER_NAME.test(name)) return undefined;
   return (
     `${JSON.stringify(name)} cannot name an adapter. ` +

@@ -1,5 +1,4 @@
 // Removing weights. A version's row stays, so that the history still says what made it.
-
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import type { Version } from "../trace/trace.ts";

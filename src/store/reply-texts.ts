@@ -1,9 +1,8 @@
 // Finding a reply by what it said, for clients that keep no ids.
-
 import { createHash } from "node:crypto";
 import type { Call, TraceNode } from "../trace/trace.ts";
-import { rowToNode } from "./node-rows.ts";
 import type { Store } from "./store.ts";
+import { loadNode } from "./traces.ts";
 
 /** Of the replies that say the same, only the newest are looked at, so that "OK." takes no longer as the store grows. */
 const MOST_ALIKE = 1000;
@@ -21,6 +20,8 @@ export function digestOfReply(text: string): Uint8Array {
 
 export interface SaidReply {
   trace: string;
+  /** Of the key that began its trace. */
+  keyName: string | undefined;
   call: Call & { node: number };
   /** The nodes before the reply, from its parent up to the root. Each is read only when it is asked for. */
   history(): Iterable<TraceNode>;
@@ -31,22 +32,20 @@ export interface SaidReply {
  * training runs are not among them.
  */
 export function repliesSaying(store: Store, text: string, owner?: string): SaidReply[] {
-  const rows: { seq: number; id: string; data: string }[] = store
+  const rows: { id: string; keyName: string | null; data: string }[] = store
     .sql(
-      `SELECT seq, traces.id, data FROM calls JOIN traces ON seq = trace
+      `SELECT traces.id, info ->> 'keyName' AS keyName, data FROM calls JOIN traces ON seq = trace
        WHERE said = ?1 AND (?2 IS NULL OR info ->> 'owner' = ?2) ORDER BY calls.rowid DESC LIMIT ${MOST_ALIKE}`,
     )
     .all(digestOfReply(text), owner ?? null);
-  return rows.map(({ seq, id, data }) => {
+  return rows.map(({ id, keyName, data }) => {
     const call = JSON.parse(data);
-    return { trace: id, call, history: () => nodesAbove(store, seq, call.node) };
+    return { trace: id, keyName: keyName ?? undefined, call, history: () => nodesAbove(store, id, call.node) };
   });
 }
 
-function* nodesAbove(store: Store, seq: number, position: number): Generator<TraceNode> {
-  function nodeAt(at: number | undefined): TraceNode | undefined {
-    const row = at !== undefined && store.sql("SELECT * FROM nodes WHERE trace = ? AND position = ?").get(seq, at);
-    return row ? rowToNode(row) : undefined;
-  }
+function* nodesAbove(store: Store, trace: string, position: number): Generator<TraceNode> {
+  const nodeAt = (at: number | undefined): TraceNode | undefined =>
+    at === undefined ? at : loadNode(store, trace, at);
   for (let node = nodeAt(nodeAt(position)?.parent); node; node = nodeAt(node.parent)) yield node;
 }

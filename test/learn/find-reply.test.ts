@@ -32,7 +32,7 @@ test("a reply is found by its text before the store is locked, and only its own 
   });
   expect(feedback!.call).toBe(ids[1]);
   expect(asked.slice(asked.indexOf("LOCK")).filter((text) => text.includes("nodes"))).toEqual([]);
-  expect(asked.filter((text) => /FROM nodes.*ORDER BY/.test(text))).toHaveLength(1);
+  expect(asked.filter((text) => /FROM nodes.*ORDER BY/s.test(text))).toHaveLength(1);
 });
 
 test("feedback on a trace that is deleted between the search and the lock is not stored", async () => {

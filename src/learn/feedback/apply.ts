@@ -3,6 +3,7 @@
 import type { Verdict } from "../../store/adapters.ts";
 import { addUpdate, type Feedback, type Outcome, settleFeedback, type UpdateRecord } from "../../store/feedback.ts";
 import type { Store } from "../../store/store.ts";
+import { StoreError } from "../../store/store-error.ts";
 import { CallError, messageOf } from "../../trace/errors.ts";
 import { newId } from "../../trace/ids.ts";
 import type { Version } from "../../trace/trace.ts";
@@ -25,12 +26,12 @@ export interface Learning {
 class Overtaken extends Error {}
 
 /** By the message, which is all that comes from an engine's thread. */
-const CANNOT_WRITE = /\b(ENOSPC|EDQUOT): |^database (is locked|or disk is full)/;
+const CANNOT_WRITE = /\b(ENOSPC|EDQUOT): /;
 
 /** The engine is out of reach or overloaded, or nothing can be written. Neither is a fault of the feedback. */
 function isPassing(error: unknown): boolean {
   if (error instanceof CallError) return error.kind === "provider" && (error.status >= 500 || error.status === 429);
-  return CANNOT_WRITE.test(messageOf(error));
+  return error instanceof StoreError || CANNOT_WRITE.test(messageOf(error));
 }
 
 /**

@@ -1,14 +1,23 @@
 // Which reply a piece of feedback is about.
+import { findOwnCall } from "../../store/reach.ts";
 import { repliesSaying, type SaidReply, visibleText } from "../../store/reply-texts.ts";
 import type { Store } from "../../store/store.ts";
-import { type FoundCall, findCall, findTrace } from "../../store/traces.ts";
+import { type FoundCall, findTrace } from "../../store/traces.ts";
 import { CallError } from "../../trace/errors.ts";
 import { messageKey, toolKey } from "../../trace/identity.ts";
 import { textOf } from "../../trace/message.ts";
+import { type Permit, reaches } from "../../trace/permit.ts";
 import type { Call } from "../../trace/trace.ts";
 
 /** A reply's or a trace's id; or the last user message and the reply's visible text. */
 export type ReplyReference = { id: string } | { prompt: string; response: string };
+
+/** Who gives feedback, and the adapter that they name, if any. */
+export interface Giver {
+  permit: Permit;
+  user?: string;
+  adapter?: string;
+}
 
 export function adapterOfCall(call: Call): string | undefined {
   return call.version?.adapter ?? call.adapter;
@@ -18,14 +27,11 @@ export function adapterOfCall(call: Call): string | undefined {
  * By text, `user` must be the trace's owner, and replies that `adapter` served come before any others. Several in the
  * same context are as good as one, and the newest is taken. It throws a `CallError` if there is none, or no one context.
  */
-export function findReply(
-  store: Store,
-  reference: ReplyReference,
-  { adapter, user }: { adapter?: string; user?: string },
-): FoundCall {
-  if ("id" in reference) return findCall(store, reference.id);
+export function findReply(store: Store, reference: ReplyReference, { permit, user, adapter }: Giver): FoundCall {
+  if ("id" in reference) return findOwnCall(store, permit, reference.id);
   const prompt = flattened(reference.prompt);
   const fitting = repliesSaying(store, reference.response, user).flatMap((reply) => {
+    if (!reaches(permit, reply)) return [];
     const asked = questionBefore(reply);
     const fit = 2 * Number(adapter !== undefined && adapterOfCall(reply.call) === adapter) + Number(asked === prompt);
     // An agent may wrap what the user typed, in a timestamp or the sender's name.

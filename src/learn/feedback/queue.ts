@@ -1,5 +1,5 @@
 // Takes stored feedback to training, one batch at a time. The store is the record; this only keeps the order.
-
+import { WorkerStopped } from "../../engines/embedded/worker-client.ts";
 import { findVersion, parseReference } from "../../store/adapters.ts";
 import { countAttempt, type Feedback, findFeedback, pendingFeedback, settleFeedback } from "../../store/feedback.ts";
 import { holdVersion, type Release } from "../../store/locks.ts";
@@ -8,8 +8,9 @@ import { CallError, messageOf } from "../../trace/errors.ts";
 import type { OwnCheck } from "../gate.ts";
 import { canTrain } from "../sequences.ts";
 import { vitalSigns } from "../vital-signs.ts";
-import { accept, type Intake, type Submission } from "./accept.ts";
+import { accept, type Submission } from "./accept.ts";
 import { applyBatch, type Learning } from "./apply.ts";
+import type { Intake } from "./placement.ts";
 import { FeedbackSettings } from "./settings.ts";
 
 /** Requests that are waiting together share an update, up to this many items. One request is never split. */
@@ -118,6 +119,7 @@ export function openFeedbackQueue(options: QueueOptions): FeedbackQueue {
         options,
         submission,
         FeedbackSettings.parse({ ...options.training, ...submission.training }),
+        waiting.size,
       );
       enqueue(feedback);
       return feedback;
@@ -159,8 +161,14 @@ async function trainOn(learning: Learning, batch: Feedback[], newest: number | u
   }
   const count = (change: number): Promise<void> => store.commit(() => countAttempt(store, batch, change));
   await count(1);
-  // Only an attempt that never ends is counted.
-  await applyBatch(learning, batch).finally(() => count(-1));
+  // Only an attempt that never ends, or that ends the engine's thread, is counted.
+  try {
+    await applyBatch(learning, batch);
+  } catch (error) {
+    if (!(error instanceof WorkerStopped)) await count(-1);
+    throw error;
+  }
+  await count(-1);
   if (batch.some(({ id }) => "version" in (findFeedback(store, id) ?? {}))) {
     await pruneVersions(store, first.adapter, { newest, learner: model.learner });
   }

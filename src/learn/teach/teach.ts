@@ -1,5 +1,4 @@
 // Turns a sentence into weights: read it, find prompts, let the model demonstrate it, practise, and measure.
-
 import { findVersion } from "../../store/adapters.ts";
 import { holdVersion } from "../../store/locks.ts";
 import type { Store } from "../../store/store.ts";
