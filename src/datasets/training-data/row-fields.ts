@@ -21,11 +21,15 @@ function valueAt({ body }: Row, path: readonly string[]): Json | undefined {
   return path.reduce<Json | undefined>((parent, key) => (isObject(parent) ? parent[key] : undefined), body);
 }
 
+function asJsonText(value: Json): JsonText {
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
 /** Columnar files keep a list of uneven objects as JSON text, either whole or item by item. */
 function listAt(row: Row, path: readonly string[]): { items: Json[]; source: JsonSource; at: JsonPath } {
   const value = valueAt(row, path) ?? [];
   if (Array.isArray(value) && value.every(isObject)) return { items: value, source: row.source, at: path };
-  const text = Array.isArray(value) ? `[${value.join(",")}]` : String(value || "[]");
+  const text = Array.isArray(value) ? `[${value.map(asJsonText)}]` : asJsonText(value || "[]");
   const items = parseObject(`{"items":${text}}`)?.items;
   if (Array.isArray(items) && items.every(isObject)) return { items, source: new JsonSource(text), at: [] };
   throw new Error(`${path.join(".")} must be a list of objects.`);

@@ -1,16 +1,18 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { z } from "zod";
 import { messageOf, UsageError } from "../../trace/errors.ts";
+import { parseAs } from "./json-file.ts";
 import { bytesOf, sizeOf, type Tensor } from "./tensor.ts";
 
-interface Entry {
-  dtype: string;
-  shape: number[];
-  data_offsets: [number, number];
-}
+const size = z.int().nonnegative();
+const Entry = z.object({ dtype: z.string(), shape: z.array(size), data_offsets: z.tuple([size, size]) });
+const Header = z.object({ __metadata__: z.unknown().optional() }).catchall(Entry);
+type Entry = z.output<typeof Entry>;
 
 const LENGTH_BYTES = 8;
 const LONGEST_HEADER = 100_000_000;
 const CHUNK_VALUES = 1 << 18;
+const CUT_SHORT = "the file is cut short. Download or copy it again.";
 
 /** Reads a file's tensors, or those that are wanted, widened to fp32. */
 export function readSafetensors(path: string, wanted: (name: string) => boolean = () => true): Map<string, Tensor> {
@@ -46,7 +48,8 @@ function readHeader(file: number): { entries: Record<string, Entry>; dataStart: 
   if (length > Math.min(LONGEST_HEADER, fstatSync(file).size)) {
     throw new Error("it is not a safetensors file. If it is a Git LFS pointer, run `git lfs pull`.");
   }
-  const { __metadata__, ...entries } = JSON.parse(fill(file, Buffer.alloc(length), LENGTH_BYTES).toString());
+  const json = fill(file, Buffer.alloc(length), LENGTH_BYTES).toString();
+  const { __metadata__, ...entries } = parseAs(Header, JSON.parse(json), "its header");
   return { entries, dataStart: LENGTH_BYTES + length };
 }
 
@@ -54,8 +57,13 @@ function readTensor(file: number, dataStart: number, name: string, { dtype, shap
   if (!["F32", "BF16", "F16"].includes(dtype)) {
     throw new Error(`${name} is stored as ${dtype}. Use weights in bf16, fp16 or fp32.`);
   }
+  const [start, end] = [dataStart + data_offsets[0], dataStart + data_offsets[1]];
+  if (end - start !== sizeOf(shape) * (dtype === "F32" ? 4 : 2)) {
+    throw new Error(`${name} has ${end - start} bytes, which do not fit ${dtype} of the shape [${shape}].`);
+  }
+  // Checked before the memory is taken.
+  if (end > fstatSync(file).size) throw new Error(CUT_SHORT);
   const data = new Float32Array(sizeOf(shape));
-  const start = dataStart + data_offsets[0];
   const narrow = new Uint16Array(Math.min(CHUNK_VALUES, data.length));
   for (let at = 0; at < data.length; at += CHUNK_VALUES) {
     const chunk = data.subarray(at, at + CHUNK_VALUES);
@@ -70,9 +78,7 @@ function readTensor(file: number, dataStart: number, name: string, { dtype, shap
 }
 
 function fill<View extends NodeJS.ArrayBufferView>(file: number, view: View, position: number): View {
-  if (readSync(file, view, 0, view.byteLength, position) < view.byteLength) {
-    throw new Error("the file is cut short. Download or copy it again.");
-  }
+  if (readSync(file, view, 0, view.byteLength, position) < view.byteLength) throw new Error(CUT_SHORT);
   return view;
 }
 

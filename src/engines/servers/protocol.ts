@@ -89,5 +89,9 @@ export function checkedTokens(server: UpstreamServer, steps: readonly Step[], to
 export function checkedMask(server: UpstreamServer, rows: number[][], sampled: number): SamplingMask | undefined {
   if (rows.length === 0) return undefined;
   if (rows.length !== sampled) throw server.badReply(`has ${rows.length} sampling masks for ${sampled} tokens`);
-  return { ids: Uint32Array.from(rows.flat()), counts: Uint32Array.from(rows, (row) => row.length) };
+  const ids = rows.flat();
+  if (!rows.every(Array.isArray) || ids.some((id) => id !== id >>> 0)) {
+    throw server.badReply("has a sampling mask that is not a list of token ids");
+  }
+  return { ids: Uint32Array.from(ids), counts: Uint32Array.from(rows, (row) => row.length) };
 }

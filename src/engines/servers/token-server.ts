@@ -80,9 +80,14 @@ function samplerOver(
     const { connection, canStream } = probed[upstream.servers.indexOf(server)]!;
     const stream = canStream && (request.stream ?? true);
     const fitted = { ...request, stream, maxTokens: Math.min(request.maxTokens, room) };
-    if (shared && request.version)
-      yield* shared.serve(server, request.version, (name) => connection.sample(fitted, name));
-    else yield* connection.sample(fitted);
+    try {
+      if (shared && request.version)
+        yield* shared.serve(server, request.version, (name) => connection.sample(fitted, name));
+      else yield* connection.sample(fitted);
+    } catch (error) {
+      // Ids and logprobs are checked one by one. A schema for the lists around them would slow every token.
+      throw error instanceof TypeError ? server.badReply(`is not shaped as ${engine}'s are`, error.message) : error;
+    }
   }
 
   return {

@@ -8,8 +8,6 @@ const PYTHON_WORDS = new Map([
   ["False", "false"],
   ["None", "null"],
 ]);
-/** Bounds a schema that refers to itself. */
-const MAX_DEPTH = 8;
 
 export function fromPython(word: string): string {
   return PYTHON_WORDS.get(word) ?? word;
@@ -28,15 +26,18 @@ function listAt(schema: Json | undefined, ...keys: string[]): Json[] {
 }
 
 /** The types that a schema admits; none if it does not say. */
-function typesOf(schema: Json | undefined, root: Json | undefined, depth = 0): Json[] {
-  if (schema === undefined || depth > MAX_DEPTH) return [];
-  const reference = childOf(schema, "$ref");
-  const target = typeof reference === "string" ? reference.split("/").slice(1).reduce(childOf, root) : undefined;
-  return [
-    ...listAt(schema, "type").map((type) => (type === "integer" ? "number" : type)),
-    ...listAt(schema, "enum", "const").map(typeOf),
-    ...[target, ...listAt(schema, "anyOf", "oneOf", "allOf")].flatMap((part) => typesOf(part, root, depth + 1)),
-  ];
+function typesOf(schema: Json | undefined, root: Json | undefined): Json[] {
+  // A set visits each part once, however often a schema refers to itself.
+  const parts = new Set([schema]);
+  for (const part of parts) {
+    const reference = childOf(part, "$ref");
+    if (typeof reference === "string") parts.add(reference.split("/").slice(1).reduce(childOf, root));
+    for (const choice of listAt(part, "anyOf", "oneOf", "allOf")) parts.add(choice);
+  }
+  return [...parts].flatMap((part) => [
+    ...listAt(part, "type").map((type) => (type === "integer" ? "number" : type)),
+    ...listAt(part, "enum", "const").map(typeOf),
+  ]);
 }
 
 function typedValue(text: string, types: Json[]): JsonText {

@@ -4,7 +4,7 @@ import { compileProgram, type Program } from "./compile/statements.ts";
 import { markFinalMessage } from "./continue-final.ts";
 import { Fault, TemplateError } from "./errors.ts";
 import { importMessage, importValue } from "./import-value.ts";
-import { resetSteps } from "./limits.ts";
+import { MAX_SOURCE_LENGTH, resetSteps } from "./limits.ts";
 import { plain, type Span, spansOf, type Text } from "./python/text.ts";
 import type { Value } from "./python/values.ts";
 import { parseTemplate } from "./syntax/parse-template.ts";
@@ -41,11 +41,14 @@ export class ChatTemplate {
   readonly #program: Program;
 
   constructor(source: string) {
+    if (source.length > MAX_SOURCE_LENGTH) {
+      throw new TemplateError(`A chat template may have at most ${MAX_SOURCE_LENGTH} characters.`);
+    }
     this.source = source;
     resetSteps();
     this.#program = guarded({ line: 1 }, () => compileProgram(parseTemplate(source)));
     const globals = globalsAt(new Date());
-    this.variables = new Set(this.#program.inputs.filter((name) => !globals.has(name)));
+    this.variables = new Set([...this.#program.inputs.keys()].filter((name) => !globals.has(name)));
   }
 
   render(input: TemplateInput): string {
@@ -68,10 +71,10 @@ export class ChatTemplate {
     return guarded(run, () => {
       const variables = new Map([...globalsAt(new Date(now)), ...DEFAULTS]);
       for (const [name, value] of Object.entries(given)) {
-        const isNeeded = this.#program.inputs.includes(name) || name === "messages";
+        const isNeeded = this.#program.inputs.has(name) || name === "messages";
         if (isNeeded && value !== undefined) variables.set(name, importVariable(name, value, tracing));
       }
-      for (const name of this.#program.inputs) run.inputs.push(variables.get(name));
+      for (const name of this.#program.inputs.keys()) run.inputs.push(variables.get(name));
       const field = typeof continued === "string" ? continued : "content";
       const cut = continued ? markFinalMessage(variables.get("messages"), field, this.source) : undefined;
       this.#program.execute(run);

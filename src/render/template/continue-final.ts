@@ -1,5 +1,6 @@
 /** `continue_final_message`, as transformers does it: render with a mark after the last text, then cut at the mark. */
 import { TemplateError } from "./errors.ts";
+import { find } from "./python/search.ts";
 import { strip } from "./python/strings.ts";
 import { asText, concat, isString, plain, slice, type Text } from "./python/text.ts";
 import { bare, Dict, type Value } from "./python/values.ts";
@@ -25,7 +26,7 @@ export function markFinalMessage(messages: Value, field: string, source: string)
   return (rendered) => {
     const text = plain(rendered);
     const cut = text.lastIndexOf(MARK);
-    if (cut < 0 || !text.includes(plain(strip(original, "both"))))
+    if (cut < 0 || find(text, plain(strip(original, "both"))) < 0)
       refuse("the template drops part of the final message");
     const kept = slice(rendered, 0, cut);
     // A template that trimmed the mark's space would have trimmed the message too.

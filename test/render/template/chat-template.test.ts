@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { ChatTemplate, TemplateError, type TemplateInput } from "../../../src/render/template/chat-template.ts";
 import { parseJson } from "../../../src/render/template/parse-json.ts";
@@ -82,6 +83,28 @@ describe("sandbox", () => {
   const doubling = (start: string, next: string, end = "") =>
     `{% set ns = namespace(v=${start}) %}{% for _ in range(99) %}{% set ns.v = ${next} %}{% endfor %}${end}`;
 
+  const often = (value: string, use: string) =>
+    `{% set v = ${value} %}{% for _ in range(99999) %}{% set r = ${use} %}{% endfor %}`;
+
+  test("a long text is found where JavaScript finds it, and soon where JavaScript would take hours", () => {
+    const letters = (minLength: number, maxLength: number) =>
+      fc.string({ unit: fc.constantFrom("a", "a", "a", "a", "b"), minLength, maxLength, size: "max" });
+    const template = new ChatTemplate("{{ [s.find(p), s.rfind(p), s.count(p), s.rsplit(p, 2) | length] }}");
+    const property = fc.property(letters(25, 28), fc.array(fc.nat(40)), (p, cuts) => {
+      const s = cuts.map((cut) => p.slice(0, cut)).join("");
+      const count = s.split(p).length - 1;
+      expect(JSON.parse(template.render({ s, p }))).toEqual([
+        s.indexOf(p),
+        s.lastIndexOf(p),
+        count,
+        Math.min(count, 2) + 1,
+      ]);
+    });
+    fc.assert(property, { seed: 1 });
+    const [s, p] = ["a".repeat(3e6), `${"a".repeat(5e5)}b${"a".repeat(5e5)}`];
+    expect(render("{{ [p in s, s.rfind(p)] }}", { s, p })).toBe("[False, -1]");
+  });
+
   test.each([
     [
       "nested loops",
@@ -110,6 +133,10 @@ describe("sandbox", () => {
       "{% set s = 'a' * 10 ** 7 %}{% for _ in range(99999) %}{{ 'b' in s }}{% endfor %}",
       /steps/,
     ],
+    ["a range of no size, to spoil the count of steps", "{{ range(10 ** 400, 10 ** 400) }}", /range may hold/],
+    ["formatting a long text often", often("'a' * 10 ** 7", "v.format()"), /steps/],
+    ["comparing long texts often", often("['a' * 10 ** 7, 'a' * 10 ** 7]", "v[0] < v[1]"), /steps/],
+    ["a source of a million characters", "a".repeat(2 ** 20 + 1), /at most 1048576 characters/],
     ["printing a namespace that holds itself", "{% set ns = namespace() %}{% set ns.v = ns %}{{ ns }}", /stack/],
     ["deep parentheses", `{{ ${"(".repeat(20_000)}1${")".repeat(20_000)} }}`, /stack/],
   ])("%s is stopped", (_, source, message) => {

@@ -1,5 +1,6 @@
 /** `a.b` and `a[b]` under Jinja's immutable sandbox. Only the tables here are reachable, never a JavaScript property. */
 import { fail } from "../errors.ts";
+import { spendOnText } from "../limits.ts";
 import { itemAt, itemsOf, likeString, pairsOf } from "../python/collections.ts";
 import { equals } from "../python/compare.ts";
 import { formatBraces } from "../python/format.ts";
@@ -76,6 +77,7 @@ export function isDictAttribute(name: string): boolean {
 export function ownAttribute(wrapped: Value, name: string): Value {
   const value = bare(wrapped);
   if (value === undefined) fail(`cannot read '${name}' of an undefined value`);
+  spendOnText(name);
   if (value instanceof Instance) return value.attribute(name);
   if (value instanceof Group && (name === "grouper" || name === "list")) return value.items[name === "list" ? 1 : 0];
   const method = methodOf(value, name);

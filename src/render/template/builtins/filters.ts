@@ -1,6 +1,6 @@
 /** Every filter and test by name, and the ones that take such a name as an argument. */
 import { fail } from "../errors.ts";
-import { spend } from "../limits.ts";
+import { spend, spendOnObjects } from "../limits.ts";
 import { iterate } from "../python/collections.ts";
 import { toPlainString } from "../python/print.ts";
 import { asString } from "../python/text.ts";
@@ -32,7 +32,7 @@ function* map(self: Value, args: Value[], keywords: Keywords): Generator<Value> 
     ? getter(keywords?.get("attribute"), keywords?.get("default"))
     : applier("filter", args, keywords);
   for (const item of iterate(self)) {
-    spend(1);
+    spendOnObjects(1);
     yield apply(item);
   }
 }

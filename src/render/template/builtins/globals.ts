@@ -4,7 +4,7 @@ import { MAX_RANGE, spend } from "../limits.ts";
 import { itemsOf, unpack } from "../python/collections.ts";
 import { asInteger } from "../python/numbers.ts";
 import { toPlainString } from "../python/print.ts";
-import { asString, asText, transform } from "../python/text.ts";
+import { asText, transform } from "../python/text.ts";
 import { bare, Callable, Dict, Instance, type Keywords, Namespace, Sequence, type Value } from "../python/values.ts";
 import { type Builtin, define, REQUIRED } from "./signature.ts";
 import { strftime } from "./strftime.ts";
@@ -18,10 +18,10 @@ function range(args: Value[], keywords: Keywords): Sequence {
   const [start, stop, step = 1] = (args.length === 1 ? [0, ...args] : args).map(asInteger) as [number, number, number?];
   if (step === 0) fail("the step of a range cannot be zero");
   const length = Math.max(0, Math.ceil((stop - start) / step));
-  if (length > MAX_RANGE) fail(`a range may hold at most ${MAX_RANGE} numbers`);
+  if (!(length <= MAX_RANGE)) fail(`a range may hold at most ${MAX_RANGE} numbers`);
   spend(length);
-  const items: number[] = [];
-  for (let index = 0; index < length; index++) items.push(start + index * step);
+  const items = new Array<number>(length);
+  for (let index = 0; index < length; index++) items[index] = start + index * step;
   return new Sequence("range", items, `range(${start}, ${stop}${step === 1 ? "" : `, ${step}`})`);
 }
 
@@ -74,7 +74,6 @@ const TIMELESS_GLOBALS: [string, Value][] = [
 
 export function globalsAt(now: Date): Map<string, Value> {
   const strftimeNow = define({ format: REQUIRED }, (_, format) => {
-    spend(100 + asString(format).length);
     return transform(asText(format), (text) => strftime(text, now));
   });
   return new Map(TIMELESS_GLOBALS).set("strftime_now", callable(strftimeNow));

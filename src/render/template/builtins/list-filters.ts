@@ -5,19 +5,25 @@ import { compare, equals, sortBy } from "../python/compare.ts";
 import { asInteger } from "../python/numbers.ts";
 import { BINARY_OPERATORS } from "../python/operators.ts";
 import { toText } from "../python/print.ts";
-import { asString, asText, isString, join } from "../python/text.ts";
+import { split } from "../python/strings.ts";
+import { asString, asText, isString, join, plain } from "../python/text.ts";
 import { bare, hashOf, isTruthy, Stream, typeName, type Value } from "../python/values.ts";
 import { asDict, Group, getItem } from "./access.ts";
 import { type Builtin, define, REQUIRED } from "./signature.ts";
 
 type Getter = (item: Value) => Value;
 
+function partsOf(text: Value, separator: string): string[] {
+  return split(asString(text), separator, -1).map(plain);
+}
+
 /** Follows a path such as `function.name` or `calls.0`. None is the item itself. */
 export function getter(attribute: Value, fallback: Value = null): Getter {
   if (bare(attribute) === null) return (item) => item;
-  const parts = isString(attribute) ? asString(attribute).split(".") : undefined;
+  const parts = isString(attribute) ? partsOf(attribute, ".") : undefined;
   const path = parts?.map((part) => (/^\d+$/.test(part) ? Number(part) : part)) ?? [attribute];
   return (item) => {
+    spend(path.length);
     let value = item;
     for (const key of path) {
       value = getItem(value, key);
@@ -42,7 +48,8 @@ function lazy(generate: (self: Value, ...args: Value[]) => Iterator<Value>): (se
 }
 
 function sort(self: Value, reverse: Value, caseSensitive: Value, attribute: Value): Value {
-  const attributes = isString(attribute) ? asString(attribute).split(",") : [attribute];
+  const attributes = isString(attribute) ? partsOf(attribute, ",") : [attribute];
+  spendOnObjects(3 * attributes.length);
   const getters = attributes.map((path) => keyGetter(path, caseSensitive));
   return sortBy(itemsOf(self), (item) => getters.map((get) => get(item)), isTruthy(reverse));
 }
@@ -103,6 +110,7 @@ function* unique(self: Value, caseSensitive: Value, attribute: Value): Generator
   const keyOf = keyGetter(attribute, caseSensitive);
   const seen = new Set<unknown>();
   for (const item of iterate(self)) {
+    spendOnObjects(1);
     const hash = hashOf(keyOf(item));
     if (seen.has(hash)) continue;
     seen.add(hash);
@@ -115,13 +123,14 @@ function* batch(self: Value, count: Value, filler: Value): Generator<Value> {
   let row: Value[] = [];
   for (const item of iterate(self)) {
     if (row.length === size) {
+      spendOnObjects(3);
       yield row;
       row = [];
     }
     row.push(item);
   }
   if (row.length === 0) return;
-  for (; bare(filler) !== null && row.length < size; spend(1)) row.push(filler);
+  for (; bare(filler) !== null && row.length < size; spendOnObjects(1)) row.push(filler);
   yield row;
 }
 

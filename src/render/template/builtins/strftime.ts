@@ -1,4 +1,7 @@
 /** `strftime` in local time and the C locale, with the flags of the GNU C library. */
+import { spend } from "../limits.ts";
+import { replaceEach } from "../python/text.ts";
+
 const DAYS = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday".split(" ");
 const MONTHS = "January February March April May June July August September October November December".split(" ");
 const DAY_MS = 86_400_000;
@@ -68,8 +71,9 @@ function fieldsOf(now: Date): Record<string, Field> {
 }
 
 export function strftime(format: string, now: Date): string {
+  spend(100);
   const fields = fieldsOf(now);
-  return format.replace(/%([-_0^]?)(.)/gs, (directive, flag: string, code: string) => {
+  return replaceEach(format, /%([-_0^]?)(.)/gs, (directive, flag: string, code: string) => {
     const shorthand = SHORTHANDS[code];
     const field = shorthand ? strftime(shorthand, now) : (fields[code] ?? directive);
     if (typeof field === "string") return flag === "^" ? field.toUpperCase() : field;

@@ -3,6 +3,7 @@ import { checkTextLength, spend } from "../limits.ts";
 import { itemsOf, likeString, sliceBound } from "../python/collections.ts";
 import { asInteger } from "../python/numbers.ts";
 import { toEscapedText } from "../python/print.ts";
+import { find, findLast } from "../python/search.ts";
 import {
   capitalize,
   countCodePoints,
@@ -15,7 +16,18 @@ import {
   splitLines,
   strip,
 } from "../python/strings.ts";
-import { asString, asText, concat, join, Markup, plain, slice, type Text, transform } from "../python/text.ts";
+import {
+  asString,
+  asText,
+  concat,
+  join,
+  Markup,
+  plain,
+  replaceEach,
+  slice,
+  type Text,
+  transform,
+} from "../python/text.ts";
 import { bare, isTruthy, isTuple, tuple, type Value } from "../python/values.ts";
 import { type Builtin, define, optional, REQUIRED, table } from "./signature.ts";
 
@@ -32,7 +44,7 @@ function hasOnlyCase(wanted: RegExp, unwanted: RegExp): Builtin {
 }
 
 function title(text: string): string {
-  return text.replace(/\p{Cased}+/gu, capitalize);
+  return replaceEach(text, /\p{Cased}+/gu, capitalize);
 }
 
 function swapCase(letter: string): string {
@@ -90,9 +102,9 @@ function searcher(search: (window: string | undefined, wanted: Value, offset: nu
   });
 }
 
-function finder(method: "indexOf" | "lastIndexOf", mustFind: boolean): Builtin {
+function finder(search: typeof find, mustFind: boolean): Builtin {
   return searcher((window, wanted, offset) => {
-    const found = window?.[method](asString(wanted)) ?? -1;
+    const found = window === undefined ? -1 : search(window, asString(wanted));
     if (found >= 0) return offset + countCodePoints(window!.slice(0, found));
     return mustFind ? fail("substring not found") : -1;
   });
@@ -105,7 +117,7 @@ function affixTest(method: "startsWith" | "endsWith"): Builtin {
 }
 
 function expandTabs(text: string, size: number): string {
-  spend(text.length);
+  spend(2 * text.length);
   let expanded = "";
   let column = 0;
   for (const character of text) {
@@ -123,7 +135,7 @@ export const STRING_METHODS = table({
   casefold: changeCase((text) => text.toUpperCase().toLowerCase().replaceAll("ς", "σ")),
   capitalize: changeCase(capitalize),
   title: changeCase(title),
-  swapcase: changeCase((text) => text.replace(/\p{Cased}/gu, swapCase)),
+  swapcase: changeCase((text) => replaceEach(text, /\p{Cased}/gu, swapCase)),
   strip: stripper("both"),
   lstrip: stripper("left"),
   rstrip: stripper("right"),
@@ -146,10 +158,10 @@ export const STRING_METHODS = table({
       transform(asText(self), (text) => expandTabs(text, asInteger(size))),
     ),
   ),
-  find: finder("indexOf", false),
-  rfind: finder("lastIndexOf", false),
-  index: finder("indexOf", true),
-  rindex: finder("lastIndexOf", true),
+  find: finder(find, false),
+  rfind: finder(findLast, false),
+  index: finder(find, true),
+  rindex: finder(findLast, true),
   count: searcher((window, wanted) => (window === undefined ? 0 : occurrences(window, asString(wanted), -1).length)),
   startswith: affixTest("startsWith"),
   endswith: affixTest("endsWith"),

@@ -1,4 +1,5 @@
 import { fail } from "../errors.ts";
+import { spendOnObjects } from "../limits.ts";
 import { lengthOf, likeString, unpack } from "../python/collections.ts";
 import { dumpJson } from "../python/dump-json.ts";
 import { formatPercent } from "../python/format.ts";
@@ -6,7 +7,7 @@ import { asInteger } from "../python/numbers.ts";
 import { prettyPrint } from "../python/pretty-print.ts";
 import { toPlainString, toText } from "../python/print.ts";
 import { pad, replace, SPACES, sliceCodePoints, split, splitLines } from "../python/strings.ts";
-import { asText, concat, isString, join, plain, repeat, type Text, transform } from "../python/text.ts";
+import { asText, concat, isString, join, plain, repeat, replaceEach, type Text, transform } from "../python/text.ts";
 import { isTruthy, tuple, type Value } from "../python/values.ts";
 import { type Builtin, define, optional, REQUIRED } from "./signature.ts";
 import { onText } from "./tests.ts";
@@ -56,6 +57,15 @@ function wordWrap(self: Value, width: Value, breakLongWords: Value, newline: Val
   return join(paragraphs, separator);
 }
 
+function countWords(self: Value): number {
+  let count = 0;
+  for (const _ of toPlainString(self).matchAll(/[\p{L}\p{N}_]+/gu)) {
+    spendOnObjects(1);
+    count++;
+  }
+  return count;
+}
+
 export const TEXT_FILTERS: Record<string, Builtin> = {
   string: define({}, toStringValue),
   tojson: define({ ensure_ascii: false, indent: null, separators: null, sort_keys: false }, toJson),
@@ -65,7 +75,7 @@ export const TEXT_FILTERS: Record<string, Builtin> = {
   capitalize: onText("capitalize"),
   title: define({}, (self) =>
     transform(toText(self), (text) =>
-      text.replace(TITLE_WORD, (_, first: string, rest: string) => first.toUpperCase() + rest.toLowerCase()),
+      replaceEach(text, TITLE_WORD, (_, first: string, rest: string) => first.toUpperCase() + rest.toLowerCase()),
     ),
   ),
   center: define({ width: 80 }, (self, width) => likeString(self, pad(toText(self), asInteger(width), " ", "center"))),
@@ -79,6 +89,6 @@ export const TEXT_FILTERS: Record<string, Builtin> = {
   indent: define({ width: 4, first: false, blank: false }, indent),
   truncate: define({ length: 255, killwords: false, end: "...", leeway: null }, truncate),
   wordwrap: define({ width: 79, break_long_words: true, wrapstring: null, break_on_hyphens: true }, wordWrap),
-  wordcount: define({}, (self) => toPlainString(self).match(/[\p{L}\p{N}_]+/gu)?.length ?? 0),
+  wordcount: define({}, countWords),
   pprint: define({}, prettyPrint),
 };

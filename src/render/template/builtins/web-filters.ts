@@ -4,7 +4,18 @@ import { spend } from "../limits.ts";
 import { isIterable, itemsOf, unpack } from "../python/collections.ts";
 import { toEscapedText, toText } from "../python/print.ts";
 import { split } from "../python/strings.ts";
-import { asText, concat, escapeHtml, join, Markup, plain, slice, type Text, transform } from "../python/text.ts";
+import {
+  asText,
+  concat,
+  escapeHtml,
+  join,
+  Markup,
+  plain,
+  replaceEach,
+  slice,
+  type Text,
+  transform,
+} from "../python/text.ts";
 import { bare, Dict, isTruthy, type Value } from "../python/values.ts";
 import { asDict } from "./access.ts";
 import { type Builtin, define } from "./signature.ts";
@@ -32,13 +43,14 @@ function readEntity(_: string, name: string): string {
 
 function stripTags(self: Value): Text {
   const words = split(removeBetween(removeBetween(toText(self), "<!--", "-->"), "<", ">"), undefined, -1);
-  return transform(join(words, " "), (text) => text.replace(/&(#\d+|#x[\da-f]+|[a-z][a-z\d]*);/gi, readEntity));
+  return transform(join(words, " "), (text) => replaceEach(text, /&(#\d+|#x[\da-f]+|[a-z][a-z\d]*);/gi, readEntity));
 }
 
 function percentEncode(value: Value, inQuery: boolean): Text {
   return transform(toText(value), (text) => {
     spend(text.length);
-    const encoded = encodeURIComponent(text).replace(
+    const encoded = replaceEach(
+      encodeURIComponent(text),
       /[!'()*]/g,
       (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`,
     );

@@ -1,6 +1,6 @@
 /** Python's `textwrap.wrap`, as the `wordwrap` filter calls it. */
 import { fail } from "../errors.ts";
-import { spend } from "../limits.ts";
+import { spendOnObjects } from "../limits.ts";
 import { countCodePoints, sliceCodePoints, strip } from "../python/strings.ts";
 import { join, plain, slice, type Text } from "../python/text.ts";
 
@@ -26,7 +26,7 @@ function sizeOf(chunk: Text): number {
 
 export function wrapLine(text: Text, width: number, breakLongWords: boolean, breakOnHyphens: boolean): Text[] {
   if (width <= 0) fail(`invalid width ${width}`);
-  spend(plain(text).length);
+  spendOnObjects(plain(text).length);
   const found = plain(text).matchAll(breakOnHyphens ? HYPHENATED_CHUNKS : PLAIN_CHUNKS);
   const pending = Array.from(found, ({ index, 0: chunk }) => slice(text, index, index + chunk.length)).reverse();
   const lines: Text[] = [];

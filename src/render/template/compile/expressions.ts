@@ -1,7 +1,7 @@
 import { asDict, getAttribute, getItem, isDictAttribute, methodOf } from "../builtins/access.ts";
 import { findBuiltin } from "../builtins/filters.ts";
 import { fail, TemplateError } from "../errors.ts";
-import { STEPS_PER_OBJECT } from "../limits.ts";
+import { STEPS_PER_OBJECT, stepsForText } from "../limits.ts";
 import { itemsOf, sliceOf } from "../python/collections.ts";
 import { asNumeric, calculate } from "../python/numbers.ts";
 import { BINARY_OPERATORS, COMPARISONS } from "../python/operators.ts";
@@ -155,6 +155,7 @@ function compileComparison(node: Extract<Expression, { type: "compare" }>, scope
     if ((operator === "==" || operator === "!=") && right.type === "constant" && typeof right.value === "string") {
       const { value } = right;
       const wanted = operator === "==";
+      scope.weight += stepsForText(value);
       return (frame) => (bare(first(frame)) === value) === wanted;
     }
     return (frame) => holds(first(frame), operand(frame));

@@ -27,6 +27,7 @@ export type Jump = "break" | "continue" | undefined;
 export type Execute = (frame: Frame) => Jump;
 
 export function newFrame(run: Run, size: number, outer?: Frame): Frame {
+  spend(size);
   return { run, slots: new Array<Value>(size).fill(undefined), outer };
 }
 

@@ -4,6 +4,7 @@
  *
  * An inner scope sees every variable of the outer one, even those assigned further down, so it is compiled last.
  */
+import { spend } from "../limits.ts";
 import type { Evaluate, Execute, Frame } from "./frame.ts";
 
 /** What the scopes that share a frame have in common. */
@@ -21,7 +22,7 @@ interface Variable {
 export class Scope {
   readonly layout: Layout;
   /** The names that are looked up in the caller's variables, over the whole template. */
-  readonly inputs: string[];
+  readonly inputs: Map<string, number>;
   /** Whether `break` and `continue` have a loop to act on. */
   inLoop: boolean;
   /** Whether the code being compiled is under an `if` of this scope. */
@@ -35,7 +36,7 @@ export class Scope {
 
   constructor(outer?: Scope, hasOwnFrame = false) {
     this.#outer = outer;
-    this.inputs = outer?.inputs ?? [];
+    this.inputs = outer?.inputs ?? new Map();
     this.inLoop = !hasOwnFrame && (outer?.inLoop ?? false);
     this.layout = outer && !hasOwnFrame ? outer.layout : { size: 0, depth: (outer?.layout.depth ?? 0) + 1 };
   }
@@ -85,6 +86,7 @@ export class Scope {
     const initial = needed.map(({ variable, compile }) => ({ slot: variable.slot, value: compile() }));
     if (initial.length === 0) return body;
     return ((frame: Frame) => {
+      spend(initial.length);
       for (const { slot, value } of initial) frame.slots[slot] = value(frame);
       return body(frame);
     }) as Body;
@@ -102,8 +104,8 @@ export class Scope {
   }
 
   #input(name: string): Evaluate {
-    if (!this.inputs.includes(name)) this.inputs.push(name);
-    const index = this.inputs.indexOf(name);
+    const index = this.inputs.get(name) ?? this.inputs.size;
+    this.inputs.set(name, index);
     return (frame) => frame.run.inputs[index];
   }
 
@@ -114,6 +116,7 @@ export class Scope {
     if (hops === 0) return (frame) => frame.slots[slot];
     if (hops === 1) return (frame) => frame.outer!.slots[slot];
     return (frame) => {
+      spend(hops);
       let owner = frame;
       for (let hop = 0; hop < hops; hop++) owner = owner.outer!;
       return owner.slots[slot];

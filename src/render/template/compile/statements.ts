@@ -13,8 +13,8 @@ import { Scope } from "./scope.ts";
 import { compileTarget } from "./targets.ts";
 
 export interface Program {
-  /** The names that it may look up, the global functions among them, in the order of `Run.inputs`. */
-  inputs: string[];
+  /** The names that it may look up, the global functions among them, each with its place in `Run.inputs`. */
+  inputs: ReadonlyMap<string, number>;
   execute(run: Run): void;
 }
 
@@ -128,6 +128,7 @@ function compileCapture(node: StatementOf<"capture">, outer: Scope): Execute {
     run.output = "";
     const jump = block.compiled.body(frame);
     run.line = node.line;
+    spend(scope.weight);
     const value = jump ? undefined : block.compiled.filtered(frame);
     run.output = before;
     if (!jump) assign(frame, value);

@@ -2,6 +2,7 @@ import { fail } from "../errors.ts";
 import { spend, spendOnText } from "../limits.ts";
 import { itemsOf, iterate } from "./collections.ts";
 import { isNumeric, type Numeric } from "./numbers.ts";
+import { find } from "./search.ts";
 import { compareStrings } from "./strings.ts";
 import { asString } from "./text.ts";
 import { bare, Dict, hashOf, isTuple, Sequence, typeName, type Value } from "./values.ts";
@@ -32,7 +33,7 @@ function equalItems(left: Value[], right: Value[]): boolean {
 function equalDicts({ byHash: left }: Dict, { byHash: right }: Dict): boolean {
   if (left.size !== right.size) return false;
   for (const [hash, value] of left) {
-    spend(1);
+    spendOnText(typeof hash === "string" ? hash : "");
     if (!equals(value, right.get(hash)) || !right.has(hash)) return false;
   }
   return true;
@@ -70,7 +71,7 @@ export function contains(wrapped: Value, item: Value): boolean {
   if (container instanceof Dict) return container.has(item);
   if (typeof container === "string") {
     spendOnText(container);
-    return container.includes(asString(item));
+    return find(container, asString(item)) >= 0;
   }
   if (container instanceof Sequence && container.kind === "dict_keys") {
     return itemsOf(container).map(hashOf).includes(hashOf(item));

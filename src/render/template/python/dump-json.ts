@@ -1,9 +1,9 @@
 /** Python's `json.dumps`. */
 import { fail } from "../errors.ts";
-import { spend, spendOnText } from "../limits.ts";
+import { spend, spendOnInteger, spendOnText } from "../limits.ts";
 import { sortBy } from "./compare.ts";
 import { floatRepr, isInteger, isNumeric } from "./numbers.ts";
-import { asText, blur, concat, isString, join, plain, type Text, transform } from "./text.ts";
+import { asText, blur, concat, isString, join, plain, replaceEach, type Text, transform } from "./text.ts";
 import { type Bare, bare, Dict, isTuple, Sourced, typeName, type Value } from "./values.ts";
 
 interface JsonStyle {
@@ -49,6 +49,7 @@ function append(body: Text | undefined, member: Text, { comma }: JsonStyle, newl
 }
 
 function dumpScalar(value: Bare): string {
+  if (typeof value === "bigint") spendOnInteger(value);
   if (value === null || isInteger(value)) return String(value);
   if (!isNumeric(value)) fail(`Object of type ${typeName(value)} is not JSON serializable`);
   return Number.isFinite(Number(value)) ? floatRepr(Number(value)) : String(value);
@@ -56,10 +57,10 @@ function dumpScalar(value: Bare): string {
 
 function dumpString(text: Text, { asciiOnly }: JsonStyle): Text {
   spendOnText(plain(text));
-  if (typeof text === "string" && !asciiOnly) return MAY_NEED_ESCAPE.test(text) ? quote(text) : `"${text}"`;
+  if (typeof text === "string" && !MAY_NEED_ESCAPE.test(text) && !asciiOnly) return `"${text}"`;
   const escaped = transform(text, (piece) => {
     const inside = quote(piece).slice(1, -1);
-    return asciiOnly ? inside.replace(/[^ -~]/g, unicodeEscape) : inside;
+    return asciiOnly ? replaceEach(inside, /[^ -~]/g, unicodeEscape) : inside;
   });
   return join(['"', escaped, '"']);
 }
@@ -67,7 +68,7 @@ function dumpString(text: Text, { asciiOnly }: JsonStyle): Text {
 /** As `JSON.stringify`, except that Python leaves a lone surrogate as it is. */
 function quote(text: string): string {
   if (text.isWellFormed()) return JSON.stringify(text);
-  return `"${text.replace(/[^\ud800-\udfff]+/g, (run) => JSON.stringify(run).slice(1, -1))}"`;
+  return `"${replaceEach(text, /[^\ud800-\udfff]+/g, (run) => JSON.stringify(run).slice(1, -1))}"`;
 }
 
 function unicodeEscape(unit: string): string {

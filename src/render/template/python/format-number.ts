@@ -1,5 +1,6 @@
 /** The digits that `%` and `str.format` share. */
 import { fail } from "../errors.ts";
+import { spend } from "../limits.ts";
 import { floatRepr, isInteger, isNegative, type Numeric, scaleAndRound, toBigInt } from "./numbers.ts";
 
 interface NumberFormat {
@@ -39,6 +40,7 @@ export function formatNumber(value: Numeric, format: NumberFormat): [prefix: str
 }
 
 function group(digits: string, size: number, separator: string): string {
+  spend(digits.length);
   const groups: string[] = [];
   for (let end = digits.length; end > 0; end -= size) groups.push(digits.slice(Math.max(0, end - size), end));
   return groups.reverse().join(separator);

@@ -1,6 +1,6 @@
 /** `%` and `str.format`. The pattern and each field keep their own origin. */
 import { fail } from "../errors.ts";
-import { checkTextLength, spend } from "../limits.ts";
+import { checkTextLength, spend, spendOnText } from "../limits.ts";
 import { indexedItems } from "./collections.ts";
 import { formatNumber } from "./format-number.ts";
 import { asInteger, asNumeric, integer, isInteger, isNumeric, toBigInt } from "./numbers.ts";
@@ -15,6 +15,7 @@ const SPECIFICATION = /^(?:(.)?([<>=^]))?([-+ ])?(#)?(0)?(\d+)?([,_])?(?:\.(\d+)
 const CONVERSIONS: Record<string, (value: Value) => Text> = { s: toText, r: repr, a: asciiRepr };
 
 function substitute(pattern: Text, fields: RegExp, fill: (match: RegExpExecArray) => Text): Text {
+  spendOnText(plain(pattern));
   let result: Text = "";
   let start = 0;
   for (const match of plain(pattern).matchAll(fields)) {
@@ -99,7 +100,8 @@ export function formatBraces(pattern: Value, args: Value[], keywords: Keywords, 
       if (isManual && automatic > 0) fail("a format cannot mix automatic and manual field numbers");
       value = index < args.length ? args[index] : fail(`the format's argument ${index} is missing`);
     } else value = keywords?.has(head) ? keywords.get(head) : fail(`the format's key '${head}' is missing`);
-    for (const [, name, key] of field.matchAll(/\.([^.[]+)|\[([^\]]+)\]/g)) {
+    for (const [, name, key] of field.slice(head.length).matchAll(/\.([^.[]+)|\[([^\]]+)\]/gy)) {
+      spend(10);
       value = name ? lookups.attribute(value, name) : lookups.item(value, /^\d+$/.test(key!) ? Number(key) : key);
     }
     return value;

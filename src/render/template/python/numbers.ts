@@ -1,5 +1,5 @@
 import { fail } from "../errors.ts";
-import { MAX_INTEGER_DIGITS, spend } from "../limits.ts";
+import { MAX_INTEGER_DIGITS, spend, spendOnInteger, spendOnObjects } from "../limits.ts";
 import { strip } from "./strings.ts";
 import { plain } from "./text.ts";
 import { type Bare, bare, typeName, type Value, WholeFloat } from "./values.ts";
@@ -31,7 +31,7 @@ export function float(value: number): number | WholeFloat {
 export function integer(value: bigint): number | bigint {
   if (Number.isSafeInteger(Number(value))) return Number(value);
   if (value >= INTEGER_BOUND || -value >= INTEGER_BOUND) fail(TOO_LONG);
-  spend(100);
+  spendOnInteger(value);
   return value;
 }
 
@@ -48,7 +48,10 @@ export function asNumeric(wrapped: Value): Numeric {
 
 /** Drops the fraction. */
 export function toBigInt(value: Numeric): bigint {
-  if (typeof value === "bigint") return value;
+  if (typeof value === "bigint") {
+    spendOnInteger(value);
+    return value;
+  }
   if (!Number.isFinite(Number(value))) fail(`cannot convert float ${floatRepr(Number(value))} to integer`);
   return BigInt(Math.trunc(Number(value)));
 }
@@ -122,8 +125,9 @@ export function scaleAndRound(value: number | bigint, places: number): bigint {
   if (value < 0) return -scaleAndRound(-value, places);
   if (Math.abs(places) > MAX_INTEGER_DIGITS) fail(TOO_LONG);
   let whole = value;
-  let denominator = 10n ** BigInt(Math.max(0, -places));
-  for (; typeof whole === "number" && !Number.isInteger(whole); whole *= 2) denominator *= 2n;
+  let doublings = 0;
+  for (; typeof whole === "number" && !Number.isInteger(whole); whole *= 2) doublings++;
+  const denominator = (10n ** BigInt(Math.max(0, -places))) << BigInt(doublings);
   spend(100 + Math.abs(places));
   const numerator = BigInt(whole) * 10n ** BigInt(Math.max(0, places));
   const quotient = numerator / denominator;
@@ -157,7 +161,7 @@ export function readInteger(text: string, base: number): number | bigint | undef
   const radix = base === 0 ? (prefixed ?? 10) : base;
   if (prefixed === radix) digits = digits.replace(/^.._?/, "");
   if (digits.length > MAX_INTEGER_DIGITS || !/^[\da-z]+(_[\da-z]+)*$/.test(digits)) return undefined;
-  spend(digits.length);
+  spendOnObjects(digits.length);
   let value = 0n;
   for (const character of digits.replaceAll("_", "")) {
     const digit = Number.parseInt(character, radix);

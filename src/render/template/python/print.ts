@@ -1,7 +1,7 @@
 /** `str` and `repr`. */
-import { spend, spendOnText } from "../limits.ts";
+import { spend, spendOnInteger, spendOnText } from "../limits.ts";
 import { floatRepr, isInteger, isNumeric } from "./numbers.ts";
-import { asText, blur, escapeHtml, join, Markup, plain, type Text, transform } from "./text.ts";
+import { asString, asText, blur, escapeHtml, join, Markup, plain, replaceEach, type Text, transform } from "./text.ts";
 import { bare, Dict, Namespace, Sequence, Sourced, typeName, type Value } from "./values.ts";
 
 const NEEDS_ESCAPE = /[\\']|(?! )[\p{C}\p{Z}]/gu;
@@ -14,7 +14,7 @@ export function toText(value: Value): Text {
 }
 
 export function toPlainString(value: Value): string {
-  return plain(toText(value));
+  return asString(toText(value));
 }
 
 /** The value as it appears inside markup. */
@@ -31,6 +31,7 @@ export function repr(wrapped: Value): Text {
   if (value === undefined) return "Undefined";
   if (value === null) return "None";
   if (typeof value === "boolean") return value ? "True" : "False";
+  if (typeof value === "bigint") spendOnInteger(value);
   if (isNumeric(value)) return isInteger(value) ? String(value) : floatRepr(Number(value));
   if (Array.isArray(value)) return enclose("[", value.map(repr), "]");
   if (value instanceof Sequence) return reprSequence(value);
@@ -57,7 +58,7 @@ function quote(text: Text): Text {
     if (character === "'" && mark === '"') return character;
     return SHORT_ESCAPES[character] ?? hexEscape(character);
   }
-  return join([mark, transform(text, (piece) => piece.replace(NEEDS_ESCAPE, escapeCharacter)), mark]);
+  return join([mark, transform(text, (piece) => replaceEach(piece, NEEDS_ESCAPE, escapeCharacter)), mark]);
 }
 
 export function hexEscape(character: string): string {
@@ -68,5 +69,5 @@ export function hexEscape(character: string): string {
 
 /** Python's `ascii`. */
 export function asciiRepr(value: Value): Text {
-  return transform(repr(value), (piece) => piece.replace(/\P{ASCII}/gu, hexEscape));
+  return transform(repr(value), (piece) => replaceEach(piece, /\P{ASCII}/gu, hexEscape));
 }

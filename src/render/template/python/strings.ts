@@ -1,6 +1,7 @@
 /** Python's string algorithms: they count code points, and have their own idea of a space. */
 import { fail } from "../errors.ts";
 import { spendOnObjects, spendOnText } from "../limits.ts";
+import { find, findLast } from "./search.ts";
 import { blur, concat, join, plain, repeat, slice, type Text } from "./text.ts";
 
 /** The inside of a character class. Unlike JavaScript's `\s`, it has U+001C to U+001F and U+0085, and lacks U+FEFF. */
@@ -79,13 +80,13 @@ export function strip(text: Text, sides: "left" | "right" | "both", characters?:
 /** Where `part` occurs, without overlaps, in the order found. A negative limit is no limit. */
 export function occurrences(text: string, part: string, limit: number, fromRight = false): number[] {
   const found: number[] = [];
-  let offset = fromRight ? text.lastIndexOf(part) : text.indexOf(part);
+  let offset = fromRight ? findLast(text, part) : find(text, part);
   while (offset >= 0 && found.length !== limit) {
     spendOnObjects(1);
     found.push(offset);
     if (part === "") offset = offset < text.length ? offset + widthAt(text, offset) : -1;
-    else if (fromRight) offset = offset < part.length ? -1 : text.lastIndexOf(part, offset - part.length);
-    else offset = text.indexOf(part, offset + part.length);
+    else if (fromRight) offset = offset < part.length ? -1 : findLast(text, part, offset - part.length);
+    else offset = find(text, part, offset + part.length);
   }
   return found;
 }
@@ -158,8 +159,9 @@ export function capitalize(text: string): string {
 }
 
 export function compareStrings(left: string, right: string): number {
+  const isPlain = !hasSurrogates(left) && !hasSurrogates(right);
   if (left === right) return 0;
-  if (!hasSurrogates(left) && !hasSurrogates(right)) return left < right ? -1 : 1;
+  if (isPlain) return left < right ? -1 : 1;
   let offset = 0;
   while (left[offset] === right[offset]) offset++;
   return (left.codePointAt(offset) ?? -1) - (right.codePointAt(offset) ?? -1);

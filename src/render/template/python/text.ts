@@ -161,6 +161,7 @@ export function blur(text: Text, origin: Value): Text {
 export function transform(text: Text, change: (text: string) => string): Text {
   const whole = change(plain(text));
   checkTextLength(whole.length);
+  spendOnText(whole);
   if (!(text instanceof Mixed)) return blur(whole, text);
   let pieces: Text = "";
   let offset = 0;
@@ -176,8 +177,23 @@ export function transform(text: Text, change: (text: string) => string): Text {
   return differsOnlyInCase ? new Mixed(whole, "", "", spansOf(pieces)) : blur(whole, text);
 }
 
+/** As `text.replace` with a function, which would find every match before a limit could stop it. */
+export function replaceEach(text: string, pattern: RegExp, change: (...match: string[]) => string): string {
+  spendOnText(text);
+  if (text.search(pattern) < 0) return text;
+  let result = "";
+  let start = 0;
+  for (const match of text.matchAll(pattern)) {
+    spendOnObjects(2);
+    result += text.slice(start, match.index) + change(...match);
+    checkTextLength(result.length);
+    start = match.index + match[0].length;
+  }
+  return result + text.slice(start);
+}
+
 const HTML_ESCAPES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", "'": "&#39;", '"': "&#34;" };
 
 export function escapeHtml(text: Text): Text {
-  return transform(text, (piece) => piece.replace(/[&<>'"]/g, (character) => HTML_ESCAPES[character]!));
+  return transform(text, (piece) => replaceEach(piece, /[&<>'"]/g, (character) => HTML_ESCAPES[character]!));
 }

@@ -160,6 +160,7 @@ export class Dict {
   }
 
   set(key: Value, value: Value): void {
+    spendOnObjects(1);
     const hash = hashOf(key);
     if (hash !== key && !this.byHash.has(hash)) {
       this.#keys ??= new Map();
@@ -169,6 +170,7 @@ export class Dict {
   }
 
   keys(): Value[] {
+    if (this.#keySource !== undefined) spend(this.byHash.size);
     const keys: Value[] = [];
     for (const hash of this.byHash.keys()) {
       const key = this.#keys?.get(hash) ?? (hash as Value);
