@@ -3,8 +3,8 @@
 import { existsSync } from "node:fs";
 import type { Command, Option } from "commander";
 import { parse, type TomlTable, type TomlValue } from "smol-toml";
+import { readTextFile } from "../envs/text-file.ts";
 import { messageOf, UsageError } from "../trace/errors.ts";
-import { readTextFile } from "./options.ts";
 
 const FILE = "turnloom.toml";
 

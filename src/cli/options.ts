@@ -1,9 +1,8 @@
 // Flags that several commands share. Keep the imports light: `--help` loads this file.
-import { readFileSync } from "node:fs";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { DEVICES } from "../engines/embedded/devices.ts";
+import { readTextFile } from "../envs/text-file.ts";
 import { DEFAULT_MODEL, ENGINES, type EngineName, LEARNERS, type ModelChoice } from "../gateway/model-choice.ts";
-import { messageOf, UsageError } from "../trace/errors.ts";
 import type { Settings } from "../trace/exchange.ts";
 import type { JsonObject } from "../trace/json.ts";
 import { downloadBar } from "./progress.ts";
@@ -125,15 +124,6 @@ export function limitsOf({ maxTurns, maxInputTokens, maxOutputTokens, maxTotalTo
 /** Prints `result` as JSON with `--json`, and else as `describe` puts it. */
 export function report<T>({ json }: ReportFlags, result: T, describe: (result: T) => string): void {
   console.log(json ? JSON.stringify(result, null, 2) : describe(result));
-}
-
-/** UTF-8, without the byte order mark that some editors add. */
-export function readTextFile(path: string): string {
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
-  } catch (error) {
-    throw new UsageError(`Cannot read ${path}: ${messageOf(error)}`);
-  }
 }
 
 export function collect(value: string, earlier: string[] = []): string[] {

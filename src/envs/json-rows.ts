@@ -27,18 +27,30 @@ export async function* jsonRows(path: string): AsyncGenerator<JsonRow> {
   yield* splitter?.end() ?? [];
 }
 
+/** Trimmed, and without the blank ones. */
+export async function* textLines(path: string): AsyncGenerator<JsonRow> {
+  const splitter = lineSplitter();
+  for await (const text of textOfFile(path)) yield* splitter.push(text);
+  yield* splitter.end();
+}
+
 /** Not readline, which in newer versions of Node also breaks at U+2028, a character that JSON strings may hold. */
 function lineSplitter(): Splitter {
   let open = "";
   let line = 0;
+  let afterReturn = false;
   function* push(chunk: string): Generator<JsonRow> {
-    const pieces = chunk.split("\n");
+    if (chunk === "") return;
+    // A read may end between the halves of a CRLF.
+    const text = afterReturn && chunk.startsWith("\n") ? chunk.slice(1) : chunk;
+    afterReturn = chunk.endsWith("\r");
+    const pieces = text.replace(/\r\n?/g, "\n").split("\n");
     pieces[0] = open + pieces[0];
     open = pieces.pop()!;
     for (const piece of pieces) {
-      const text = piece.trim();
+      const row = piece.trim();
       line++;
-      if (text) yield { text, line };
+      if (row) yield { text: row, line };
     }
   }
   return { push, end: () => push("\n") };

@@ -1,15 +1,39 @@
-// Text files of any size, a piece at a time.
-import { createReadStream, createWriteStream, statSync } from "node:fs";
+// Users' text files. One of any size is read and written a piece at a time.
+import { createReadStream, createWriteStream, readFileSync, statSync } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { UsageError } from "../trace/errors.ts";
+import { messageOf, UsageError } from "../trace/errors.ts";
+
+export const NOT_UTF8 = "it is not UTF-8 text. Save it as UTF-8, not as UTF-16, ANSI or a compressed file.";
 
 /** Drops a byte order mark, and refuses what is not UTF-8. */
-export async function* textOfFile(path: string): AsyncGenerator<string> {
+function utf8Decoder(): (bytes: Buffer, isLast: boolean) => string {
   const decoder = new TextDecoder("utf-8", { fatal: true });
-  for await (const bytes of createReadStream(path)) yield decoder.decode(bytes, { stream: true });
-  yield decoder.decode();
+  return (bytes, isLast) => {
+    // UTF-16 without a mark is often valid UTF-8, with a NUL beside each letter.
+    if (bytes.includes(0)) throw new Error(NOT_UTF8);
+    try {
+      return decoder.decode(bytes, { stream: !isLast });
+    } catch {
+      throw new Error(NOT_UTF8);
+    }
+  };
+}
+
+export async function* textOfFile(path: string): AsyncGenerator<string> {
+  const decode = utf8Decoder();
+  for await (const bytes of createReadStream(path)) yield decode(bytes, false);
+  yield decode(Buffer.alloc(0), true);
+}
+
+/** For a small file. */
+export function readTextFile(path: string): string {
+  try {
+    return utf8Decoder()(readFileSync(path), true);
+  } catch (error) {
+    throw new UsageError(`Cannot read ${path}: ${messageOf(error)}`);
+  }
 }
 
 /** A folder, a pipe or a device cannot be replaced by a file. */

@@ -57,7 +57,7 @@ test.each([
 test.each([
   ["a.jsonl", '{"q":"a","n":1}\n\n{"q":', /a\.jsonl: line 3: /],
   ["a.jsonl", '{"question":"a","n":1}', /line 1: q: .*fields are \["question","n"\]/],
-  ["a.jsonl", Buffer.from('{"q":"caf\xe9","n":1}', "latin1"), /not valid for encoding utf-8/],
+  ["a.jsonl", Buffer.from('{"q":"caf\xe9","n":1}', "latin1"), /Save it as UTF-8/],
   ["a.json", '{\n"q":"a","n":1}', /one array of tasks/],
   ["a.json", '[{"q":"a","n":1},', /ends before/],
   ["a.csv", "q|n\na|1", /one cell, "q\|n".*by commas/],

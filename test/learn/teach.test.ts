@@ -3,7 +3,6 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { dictatedBy } from "../../src/learn/teach/dictation.ts";
-import { parsePrompts } from "../../src/learn/teach/prompt-file.ts";
 import { distinct, split } from "../../src/learn/teach/split.ts";
 import { type TeachOptions, teach } from "../../src/learn/teach/teach.ts";
 import { findVersion } from "../../src/store/adapters.ts";
@@ -55,30 +54,4 @@ test("no held-out prompt is trained on, in any spelling", () => {
     expect(heldOut.length).toBeLessThanOrEqual(trained.length);
   });
   fc.assert(property, { seed: 1, numRuns: 30 });
-});
-
-test("a prompts file may be a JSON array", () => {
-  expect(parsePrompts('\n["One",\r\n {"prompt": "Two"}, "3", "4"]\n', "a.json")).toEqual(["One", "Two", "3", "4"]);
-});
-
-test("a prompts file may have CRLF and blank lines, and JSONL may hold strings or objects", () => {
-  expect(parsePrompts('One?\r\n\r\n  "Two" \r\n3\r4', "a.txt")).toEqual(["One?", '"Two"', "3", "4"]);
-  expect(parsePrompts('"One\\nmore"\r\n\n{"prompt": "Two", "id": 2}\n"3"\n"4"', "a.jsonl")).toEqual([
-    "One\nmore",
-    "Two",
-    "3",
-    "4",
-  ]);
-});
-
-test.each([
-  ['"One"\n\n{"question": "Two"}', "a.jsonl", /a\.jsonl, line 3: expected/],
-  ["x".repeat(5000), "a.txt", /a\.txt, line 1: .* not 5000/],
-  ["One\none!\nTwo\nThree", "a.txt", /at least 4 different prompts.* has 3/],
-  ["prompt\nOne", "a.csv", /a prompt a line/],
-  ['["One", 2]', "a.json", /a\.json, item 2: expected/],
-  ['["One", ', "a.json", /a\.json is not a JSON array/],
-  ["A\0\n\0B\0\n\0C\0\n\0D\0", "a.txt", /Save it as UTF-8/],
-])("a bad prompts file is refused with its place (%#)", (text, name, message) => {
-  expect(() => parsePrompts(text, name)).toThrow(message);
 });

@@ -12,7 +12,6 @@ import {
   type HomeFlags,
   type ModelFlags,
   modelChoice,
-  readTextFile,
   report,
   wholeNumber,
   withJson,
@@ -113,7 +112,7 @@ async function lessonOf(
     if (expect || flags.prompts) throw new UsageError("--expect and --prompts are for a sentence of your own.");
     return undefined;
   }
-  const [{ parsePrompts }, { DEFAULT_ADAPTER, faultInAdapterName }] = await Promise.all([
+  const [{ readPrompts }, { DEFAULT_ADAPTER, faultInAdapterName }] = await Promise.all([
     import("../../learn/teach/prompt-file.ts"),
     import("../../store/adapters.ts"),
   ]);
@@ -126,7 +125,7 @@ async function lessonOf(
   const { adapter = DEFAULT_ADAPTER } = flags;
   const fault = faultInAdapterName(adapter);
   if (fault) throw new UsageError(fault);
-  const prompts = flags.prompts === undefined ? undefined : parsePrompts(readTextFile(flags.prompts), flags.prompts);
+  const prompts = flags.prompts === undefined ? undefined : await readPrompts(flags.prompts);
   return { ...flags, sentence, adapter, prompts };
 }
 

@@ -2,6 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { open } from "node:fs/promises";
 import { jsonRows } from "../../envs/json-rows.ts";
+import { NOT_UTF8 } from "../../envs/text-file.ts";
 import { messageOf, UsageError } from "../../trace/errors.ts";
 import { type Line, linesOf } from "./bytes/file-lines.ts";
 import { JsonScanner, keysOf } from "./bytes/json-scanner.ts";
@@ -54,7 +55,7 @@ async function* itemsOf(path: string): AsyncGenerator<Line> {
 /** Undefined for a blank line. */
 function parseLine(source: JsonBytes, line: number): Rollouts | undefined {
   try {
-    if (!isUtf8(source.bytes)) throw new Error("it is not UTF-8 text.");
+    if (!isUtf8(source.bytes) || source.bytes.subarray(0, 2).includes(0)) throw new Error(NOT_UTF8);
     const json = new JsonScanner(source);
     return json.peek() === "end" ? undefined : readQuestion(json);
   } catch (error) {
