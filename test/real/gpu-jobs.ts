@@ -136,9 +136,9 @@ const JOBS: Record<string, () => Promise<unknown>> = {
     const lora = freshLora(architecture, SHAPE);
     const rows = ids(0, 41).map((token, slot) => ({ token, position: slot, slot }));
     const parents = Int32Array.from(rows, ({ slot }) => slot - 1);
-    await layers.run(lora, planStep(model, parents, rows.slice(0, 40)));
+    await layers.run(lora, planStep(model, parents, rows.slice(0, 40), []));
     Object.assign(bytes, { sent: 0, received: 0 });
-    await layers.run(lora, planStep(model, parents, rows.slice(40)));
+    await layers.run(lora, planStep(model, parents, rows.slice(40), [0]));
     await model.close();
     return bytes;
   },

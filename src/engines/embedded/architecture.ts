@@ -1,11 +1,11 @@
 // What config.json says about a model. Nothing here loads ONNX Runtime or a weight.
-import { totalmem } from "node:os";
 import { z } from "zod";
 import { UsageError } from "../../trace/errors.ts";
 import { type Family, MLP_PROJECTIONS, PROJECTIONS, type Projection } from "./architectures/family.ts";
 import { llama } from "./architectures/llama.ts";
 import { qwen2 } from "./architectures/qwen2.ts";
 import { qwen3 } from "./architectures/qwen3.ts";
+import { freeMemory } from "./free-memory.ts";
 import { parseAs } from "./json-file.ts";
 import { sizeOf } from "./tensor.ts";
 
@@ -96,20 +96,15 @@ export function architectureOf(json: unknown): Architecture {
   };
   // The system would end the process without a word, part of the way through loading.
   if (spareMemory(architecture) <= 0) {
-    const [needed, present] = [weightBytes(architecture), machineMemory()].map((bytes) => (bytes / 1e9).toFixed(1));
-    throw unsupported(`${needed} GB of fp32 weights in ${present} GB of memory`, "Choose a smaller model");
+    const [needed, present] = [weightBytes(architecture), freeMemory()].map((bytes) => (bytes / 1e9).toFixed(1));
+    throw unsupported(`${needed} GB of fp32 weights in ${present} GB of memory that is free`, "Choose a smaller model");
   }
   return architecture;
 }
 
 /** The bytes of memory that the model's weights leave. */
 export function spareMemory(architecture: Architecture): number {
-  return machineMemory() - weightBytes(architecture);
-}
-
-/** A container's limit counts. */
-function machineMemory(): number {
-  return Math.min(totalmem(), process.constrainedMemory() || totalmem());
+  return freeMemory() - weightBytes(architecture);
 }
 
 /** Without norms and biases, which are tiny. */

@@ -2,7 +2,7 @@
 // Neighbouring rows attend as a block, over the slots that any of them sees.
 import type { Architecture } from "./architecture.ts";
 import type { Feeds } from "./graph/runtime.ts";
-import type { Allocate, Span, Tensors } from "./tensor.ts";
+import { type Allocate, type Span, spansOf, type Tensors } from "./tensor.ts";
 
 export const NO_PARENT = -1;
 
@@ -14,37 +14,52 @@ export interface AttentionBlock extends Span {
 }
 
 /** Not -Infinity, which a GPU's shaders may assume never occurs. Its exponential is 0 all the same. */
-const UNSEEN = -1e30;
+export const UNSEEN = -1e30;
 const MOST_ROWS = 128;
 /** Rough costs, in units of one row attending to one column. */
-const COST_OF_COLUMN = 5;
-const COST_OF_BLOCK = 1000;
+const COST_OF_COLUMN = 8;
+const COST_OF_BLOCK = 4000;
 
-export function planAttention(rows: ArrayLike<number>, parents: ArrayLike<number>): AttentionBlock[] {
+/** The stretches in which each row is the child of the one before. */
+export function runsOf(rows: ArrayLike<number>, parents: ArrayLike<number>): Span[] {
+  const runs: Span[] = [];
+  for (let row = 0; row < rows.length; row++) {
+    if (row > 0 && parents[rows[row]!] === rows[row - 1]) runs.at(-1)!.end++;
+    else runs.push({ start: row, end: row + 1 });
+  }
+  return runs;
+}
+
+export function planAttention(rows: readonly number[], parents: ArrayLike<number>): AttentionBlock[] {
+  const pieces = runsOf(rows, parents).flatMap(({ start, end }) =>
+    spansOf(end - start, MOST_ROWS).map((piece) => rows.slice(start + piece.start, start + piece.end)),
+  );
   const blocks: AttentionBlock[] = [];
-  for (let start = 0; start < rows.length; start = blocks.at(-1)!.end) blocks.push(growBlock(rows, parents, start));
+  for (let start = 0; pieces.length > 0; start = blocks.at(-1)!.end) blocks.push(takeBlock(pieces, parents, start));
   return blocks;
 }
 
-function growBlock(rows: ArrayLike<number>, parents: ArrayLike<number>, start: number): AttentionBlock {
+/** Takes pieces of runs off the front for as long as they are cheaper together than apart. */
+function takeBlock(pieces: number[][], parents: ArrayLike<number>, start: number): AttentionBlock {
   /** What each slot sees, in the order of the columns. */
   const sights = new Map<number, Span[]>();
   const visible: Span[][] = [];
-  for (let row = start; row < rows.length && visible.length < MOST_ROWS; row++) {
+  while (pieces.length > 0 && visible.length + pieces[0]!.length <= MOST_ROWS) {
+    const piece = pieces[0]!;
     const unseen: number[] = [];
-    let ancestor = rows[row]!;
+    let ancestor = piece.at(-1)!;
     for (; ancestor !== NO_PARENT && !sights.has(ancestor); ancestor = parents[ancestor]!) unseen.push(ancestor);
     let sight = sights.get(ancestor) ?? [];
 
     const shared = sight.reduce((count, span) => count + span.end - span.start, 0);
-    const wasted = unseen.length * visible.length + sights.size - shared;
+    const wasted = unseen.length * visible.length + (sights.size - shared) * piece.length;
     if (wasted > COST_OF_BLOCK + shared * COST_OF_COLUMN) break;
 
     for (const slot of unseen.reverse()) {
       sight = withColumn(sight, sights.size);
       sights.set(slot, sight);
     }
-    visible.push(sight);
+    for (const slot of pieces.shift()!) visible.push(sights.get(slot)!);
   }
   return { start, end: start + visible.length, slots: Int32Array.from(sights.keys()), visible };
 }
@@ -65,10 +80,14 @@ export function blockFeeds(
   const seen = slots.length;
   const group = heads / keyHeads;
   const mask = allocate(visible.length * group, seen);
-  mask.data.fill(UNSEEN);
+  mask.data.fill(0);
   for (let row = 0; row < visible.length * group; row++) {
-    for (const { start, end } of visible[Math.floor(row / group)]!)
-      mask.data.fill(0, row * seen + start, row * seen + end);
+    let gap = row * seen;
+    for (const { start, end } of visible[Math.floor(row / group)]!) {
+      mask.data.fill(UNSEEN, gap, row * seen + start);
+      gap = row * seen + end;
+    }
+    mask.data.fill(UNSEEN, gap, (row + 1) * seen);
   }
   const feeds: Feeds = { mask };
   for (let head = 0; head < keyHeads; head++) {

@@ -6,6 +6,7 @@ import { architectureOf, spareMemory } from "./architecture.ts";
 import type { Device } from "./devices.ts";
 import { embeddedLearner } from "./embedded-learner.ts";
 import { embeddedSampler } from "./embedded-sampler.ts";
+import { fitToMemory } from "./fit-to-memory.ts";
 import { readJsonFile } from "./json-file.ts";
 import { cacheBytesPerToken } from "./sampling/prefix-cache.ts";
 import { WorkerClient } from "./worker-client.ts";
@@ -22,7 +23,7 @@ export interface EmbeddedOptions {
    * The default is a quarter of what the weights leave, and on WebGPU at most 2 GiB.
    */
   cacheBytes?: number;
-  /** The most memory for saved activations. The default is an eighth of what the weights leave, up to 2 GiB. */
+  /** The most memory for saved activations. The default is a quarter of what the weights leave, up to 8 GiB. */
   activationBytes?: number;
 }
 
@@ -48,7 +49,7 @@ export async function openEmbedded(
     device = "cpu",
     threads = Math.min(availableParallelism(), MOST_THREADS),
     cacheBytes = device === "webgpu" ? Math.min(memory / 4, WEBGPU_CACHE_BYTES) : memory / 4,
-    activationBytes = Math.min(memory / 8, 2 * GIB),
+    activationBytes = Math.min(memory / 4, 8 * GIB),
   } = options;
   const tokensIn = (bytes: number): number => Math.floor(bytes / cacheBytesPerToken(architecture));
   const cacheTokens = Math.min(tokensIn(cacheBytes), MOST_CONTEXTS_CACHED * architecture.contextLength);
@@ -76,6 +77,7 @@ export async function openEmbedded(
   }
   return {
     sampler: embeddedSampler(client, { contextLength, vocabSize: architecture.vocabSize }),
-    learner: embeddedLearner(client, architecture),
+    // Half is what the cache and the saved activations leave.
+    learner: fitToMemory(embeddedLearner(client, architecture), architecture, memory / 2),
   };
 }

@@ -6,13 +6,18 @@ import { freshLora, type Lora } from "./lora.ts";
 import type { Model } from "./model.ts";
 import { readLora, readOptimizerState, writePeftFolder } from "./peft-folder.ts";
 import type { CallContext, Operations, Setup } from "./protocol.ts";
-import { PrefixCache } from "./sampling/prefix-cache.ts";
+import { cacheBytesPerToken, PrefixCache } from "./sampling/prefix-cache.ts";
 import { type Job, Scheduler } from "./sampling/scheduler.ts";
 import { AdamW } from "./training/adamw.ts";
 import { Pass } from "./training/pass.ts";
+import { buildPrefixTree, distinctReadouts, type PrefixTree } from "./training/prefix-tree.ts";
+import type { KnownPrefix } from "./training/trunk.ts";
 import { type Workspace, Workspaces } from "./training/workspace.ts";
 import { Turns } from "./turns.ts";
-import { Versions } from "./versions.ts";
+import { type LoadedVersion, Versions } from "./versions.ts";
+
+/** Short prompts are scored afresh, so that not even the rounding of their scores depends on what was sampled. */
+const SHORTEST_KNOWN_PREFIX = 256;
 
 interface OpenDraft {
   lora: Lora;
@@ -53,10 +58,13 @@ export class Engine implements Operations {
   }
 
   score({ queries, topK, version, draft }: Parameters<Operations["score"]>[0]): Promise<Scores[]> {
-    const lora = draft === undefined ? version && this.#versions.load(version).lora : this.#draft(draft).lora;
+    const loaded = version && this.#versions.load(version);
+    const lora = draft === undefined ? loaded?.lora : this.#draft(draft).lora;
     return this.#scoring.take(async () => {
       const workspace = this.#workspaces.take();
-      const scores = await new Pass(this.#model, lora, queries, workspace).forward({ topK });
+      const tree = buildPrefixTree(queries);
+      const known = draft === undefined ? await this.#knownPrefix(loaded, tree, workspace) : undefined;
+      const scores = await new Pass(this.#model, lora, { queries, tree, known }, workspace).forward({ topK });
       this.#workspaces.giveBack(workspace);
       return scores;
     });
@@ -74,7 +82,7 @@ export class Engine implements Operations {
   async forward({ draft, queries }: { draft: number; queries: readonly Query[] }): Promise<Float32Array[]> {
     const open = this.#draft(draft);
     const workspace = this.#workspaces.take();
-    const pass = new Pass(this.#model, open.lora, queries, workspace);
+    const pass = new Pass(this.#model, open.lora, { queries, tree: buildPrefixTree(queries) }, workspace);
     const scores = await pass.forward({ training: true });
     open.pending = { pass, workspace };
     return scores.map(({ logprobs }) => logprobs);
@@ -106,6 +114,18 @@ export class Engine implements Operations {
 
   close(): Promise<void> {
     return this.#model.close();
+  }
+
+  /** What the sampler has cached of the tokens before the first readout, as far as half the workspace holds it. */
+  async #knownPrefix(
+    version: LoadedVersion | undefined,
+    tree: PrefixTree,
+    workspace: Workspace,
+  ): Promise<KnownPrefix | undefined> {
+    const fitting = Math.floor(this.#setup.activationBytes / 2 / cacheBytesPerToken(this.#model.architecture));
+    const tokens = tree.tokens.slice(0, Math.min(distinctReadouts(tree)[0] ?? 0, fitting));
+    if (tokens.length < SHORTEST_KNOWN_PREFIX) return undefined;
+    return this.#scheduler.copyCached(version, tokens, workspace.allocate);
   }
 
   #draft(id: number): OpenDraft {

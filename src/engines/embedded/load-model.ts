@@ -11,7 +11,8 @@ import { Runtime } from "./graph/runtime.ts";
 import { native, Sessions } from "./graph/sessions.ts";
 import { Model } from "./model.ts";
 import type { Setup } from "./protocol.ts";
-import { type CachedLayers, HostLayers } from "./sampling/step.ts";
+import { HostLayers } from "./sampling/host-layers.ts";
+import type { CachedLayers } from "./sampling/step.ts";
 import { zeros } from "./tensor.ts";
 
 export interface LoadedModel {

@@ -43,8 +43,15 @@ export function setRows(matrix: Tensor, start: number, rows: Tensor): void {
   matrix.data.set(rows.data, start * matrix.dims[1]!);
 }
 
-export function gatherRows(matrix: Tensor, rows: ArrayLike<number>): Tensor {
-  const gathered = zeros(rows.length, matrix.dims[1]!);
+export function stacked(top: Tensor, bottom: Tensor, allocate: Allocate): Tensor {
+  const matrix = allocate(top.dims[0]! + bottom.dims[0]!, top.dims[1]!);
+  setRows(matrix, 0, top);
+  setRows(matrix, top.dims[0]!, bottom);
+  return matrix;
+}
+
+export function gatherRows(matrix: Tensor, rows: ArrayLike<number>, allocate: Allocate = zeros): Tensor {
+  const gathered = allocate(rows.length, matrix.dims[1]!);
   for (let i = 0; i < rows.length; i++) gathered.data.set(rowOf(matrix, rows[i]!), i * matrix.dims[1]!);
   return gathered;
 }

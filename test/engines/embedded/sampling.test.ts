@@ -19,7 +19,7 @@ async function trainedVersion(seed: number) {
   return saved(draft);
 }
 
-/** The learner has no cache and no other sequence in sight, so it shows what a cold start would have given. */
+/** The learner scores a short prompt without the cache or another sequence, so it shows what a cold start would have given. */
 async function expectAsScored(prompt: number[], overrides: Partial<SampleRequest>) {
   const reply = await run(prompt, overrides);
   const query = queryFrom([...prompt, ...reply.tokens], prompt.length, { temperature: overrides.temperature || 1 });
@@ -73,6 +73,27 @@ describe("the prefix cache", () => {
     expect(replies.map(({ cachedTokens }) => cachedTokens)).toEqual([0, 30, 30]);
   });
 
+  test("a long prompt scores the same once it has been sampled from, wholly or in part, under any version", async () => {
+    const prompt = randomIds(30, 300);
+    const queries = [queryFrom([...prompt, 1, 2], 300), queryFrom([...prompt.slice(0, 150), 3, 4, 5], 151)];
+    const versions = [undefined, await trainedVersion(5)];
+    const scores = async () => {
+      const each = versions.flatMap((version) => [
+        engine.learner.score([queries[0]!], { version }),
+        engine.learner.score([queries[0]!, queryFrom([...prompt.slice(0, 150), ...randomIds(31, 140)], 288)], {
+          version,
+        }),
+        engine.learner.score(queries, { version }),
+      ]);
+      return allLogprobs((await Promise.all(each)).flat());
+    };
+    const cold = await scores();
+    for (const [length, version] of [[200], [300], [300, versions[1]]] as const) {
+      await run(prompt.slice(0, length), { version });
+      expectClose(await scores(), cold, 1e-4);
+    }
+  });
+
   test("a new version reuses nothing from the base or another version", async () => {
     const prompt = randomIds(3, 30);
     for (const version of [undefined, await trainedVersion(1), await trainedVersion(2)]) {
@@ -103,6 +124,16 @@ describe("the prefix cache", () => {
 });
 
 describe("batching", () => {
+  test("replies that share all, some or none of their prompts, of any lengths, get the logprobs of each alone", async () => {
+    const shared = randomIds(40, 120);
+    const prompts = [
+      ...[0, 3, 25, 60].map((own) => [...shared, ...randomIds(41 + own, own)]),
+      ...[5, 70].map((own) => [...shared.slice(0, 60), ...randomIds(42 + own, own)]),
+      ...[1, 2, 140].map((own) => randomIds(43 + own, own)),
+    ];
+    await Promise.all(prompts.map((prompt, seed) => expectAsScored(prompt, { seed, maxTokens: 3 + seed })));
+  });
+
   test("any mix of prompts, versions and settings gets the tokens and logprobs that each would get alone", async () => {
     const versions = [undefined, await trainedVersion(3), await trainedVersion(4)];
     const request = fc.record({

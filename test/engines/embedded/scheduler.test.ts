@@ -1,6 +1,7 @@
 // The scheduler over a model of whole numbers, where a token that attends to one wrong slot gets another logprob.
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { planAttention } from "../../../src/engines/embedded/attention-blocks.ts";
 import type { Model } from "../../../src/engines/embedded/model.ts";
 import { streamKey } from "../../../src/engines/embedded/random.ts";
 import { chooseToken } from "../../../src/engines/embedded/sampling/choose-token.ts";
@@ -46,15 +47,15 @@ function toyScheduler() {
   const cells = new Float64Array(CAPACITY);
   const counts = { steps: 0 };
   const layers: CachedLayers = {
-    async run(lora, { slots, blocks, rotations, embedded }) {
+    async run(lora, { slots, parents, rotations, embedded, readouts }) {
       counts.steps++;
       for (const [row, slot] of slots.entries()) {
         cells[slot] = cellOf(embedded.data[row]!, rotations.positions!.data[row]!, lora ? 1 : 0);
       }
-      const sights = blocks.flatMap(({ block }) =>
+      const sights = planAttention(slots, parents).flatMap((block) =>
         block.visible.map((spans) => spans.flatMap(({ start, end }) => [...block.slots.subarray(start, end)])),
       );
-      return column(sights.map((seen) => stateOf(seen.map((slot) => cells[slot]!))));
+      return column(readouts.map((row) => stateOf(sights[row]!.map((slot) => cells[slot]!))));
     },
   };
   const cache = new PrefixCache(CAPACITY, CAPACITY / 2);

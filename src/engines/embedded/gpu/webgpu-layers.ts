@@ -2,6 +2,7 @@
 // so nothing comes back until the last layer has run.
 import type { Architecture } from "../architecture.ts";
 import type { Projection } from "../architectures/family.ts";
+import { blockFeeds, planAttention } from "../attention-blocks.ts";
 import { attention } from "../graph/attention.ts";
 import { Decoder } from "../graph/decoder.ts";
 import { Graph, type Value, type Values } from "../graph/graph.ts";
@@ -12,7 +13,7 @@ import { Tape } from "../graph/tape.ts";
 import { type Lora, NO_LORA } from "../lora.ts";
 import { type Model, remember } from "../model.ts";
 import type { CachedLayers, Step } from "../sampling/step.ts";
-import { type Tensor, zeros } from "../tensor.ts";
+import { gatherRows, type Tensor, zeros } from "../tensor.ts";
 import type { WebGpuRuntime } from "./webgpu-runtime.ts";
 
 /** It writes each output into the tensor of that name in `onDevice`, where it also looks first for its inputs. */
@@ -41,7 +42,7 @@ export class WebGpuLayers implements CachedLayers {
     this.#attend = this.#inPlace(graph, { attended: withRows(graph, "attended", rows, attended) });
   }
 
-  async run(lora: Lora | undefined, { slots, blocks, rotations, embedded }: Step): Promise<Tensor> {
+  async run(lora: Lora | undefined, { slots, parents, rotations, embedded, readouts }: Step): Promise<Tensor> {
     const runtime = this.#runtime;
     const { architecture, checkpoint } = this.#model;
     const { heads, keyHeads, headSize, hiddenSize } = architecture;
@@ -63,7 +64,8 @@ export class WebGpuLayers implements CachedLayers {
         ),
       });
       const sights: Natives[] = [];
-      for (const { block, feeds } of blocks) {
+      for (const block of planAttention(slots, parents)) {
+        const feeds = blockFeeds(block, architecture, zeros);
         sights.push(await forThisStep({ ...feeds, rows: indices(block.end - block.start, (i) => block.start + i) }));
       }
       for (const [layer, weights] of checkpoint.layers.entries()) {
@@ -75,7 +77,7 @@ export class WebGpuLayers implements CachedLayers {
         await after(onDevice, weights, loraWeights);
         [step.hidden, step.output] = [step.output!, step.hidden!];
       }
-      return await runtime.download(step.hidden!);
+      return gatherRows(await runtime.download(step.hidden!), readouts);
     } finally {
       runtime.letGo(temporary.flatMap((tensors) => Object.values(tensors)));
     }

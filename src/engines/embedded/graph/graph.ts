@@ -37,6 +37,11 @@ export class Graph {
     return { values: values!, indices: indices! };
   }
 
+  /** Along the last axis. `widths` is two int64. */
+  splitInTwo(x: Value, widths: Value): [Value, Value] {
+    return this.#operation("Split", [x, widths], { axis: -1 }, 2) as [Value, Value];
+  }
+
   #operation(operator: string, inputs: Value[], attributes: Attributes, results: number): Value[] {
     const key = JSON.stringify([operator, inputs, attributes]);
     if (!this.#operations.has(key)) {

@@ -31,7 +31,7 @@ const modelMessage = protobuf.parse(SCHEMA).root.lookupType("Model");
 export const ELEMENT_CODES = { float32: 1, int32: 6, int64: 7 };
 const EXTERNAL = 1;
 const CONTRIB_DOMAIN = "com.microsoft";
-const CONTRIB_OPERATORS = new Set(["QuickGelu"]);
+const CONTRIB_OPERATORS = new Set(["FusedMatMul", "QuickGelu"]);
 
 export type ElementType = keyof typeof ELEMENT_CODES;
 

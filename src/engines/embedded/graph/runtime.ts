@@ -22,6 +22,8 @@ export interface Stage {
   saving: Program;
   /** Returns each variable's gradient under the variable's name. */
   backward: Program;
+  /** The same without the activations, which it computes again. */
+  recomputing: Program;
 }
 
 /** A graph that is ready to run. Its outputs are in the host's memory. */
@@ -57,6 +59,7 @@ export class Runtime {
       forward: this.program(tape, outputs),
       saving: this.program(tape, { ...outputs, ...Object.fromEntries(saved) }),
       backward: this.program(tape, gradients, tape.costly),
+      recomputing: this.program(tape, gradients),
     };
   }
 

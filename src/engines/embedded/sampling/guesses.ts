@@ -6,6 +6,8 @@ export const GUESS_CONTEXT = 4;
 const MOST_CONTEXTS = 65_536;
 /** A wrong guess wastes a row, which costs a little more than a right one saves. */
 const LEAST_CHANCE = 0.6;
+/** From two rows to about a dozen, a step's time goes on reading the weights, and another row adds little. */
+const SMALL_BATCH = { fewest: 2, most: 4, leastChance: 0.25 };
 const FIRST_CHANCE = 0.5;
 /** The weight of the latest outcome in a follower's chance. */
 const RECENCY = 0.25;
@@ -22,13 +24,15 @@ export class Guesses {
     if (!follower || follower.chance < CHANCE_TO_REPLACE) this.#followers.set(key, { token, chance: FIRST_CHANCE });
   }
 
-  /** Up to `most` tokens, for as long as all of them are likely to be right. */
-  after(salt: string | undefined, context: readonly number[], most: number): number[] {
+  /** Up to `most` tokens, for as long as all of them are likely enough to be right. */
+  after(salt: string | undefined, context: readonly number[], most: number, batchSize = 1): number[] {
+    const isSmall = batchSize >= SMALL_BATCH.fewest && batchSize <= SMALL_BATCH.most;
+    const leastChance = isSmall ? SMALL_BATCH.leastChance : LEAST_CHANCE;
     const tokens = [...context];
     for (let chance = 1; tokens.length < context.length + most; ) {
       const follower = this.#followers.get(keyOf(salt, tokens.slice(-GUESS_CONTEXT)));
       chance *= follower?.chance ?? 0;
-      if (!follower || chance < LEAST_CHANCE) break;
+      if (!follower || chance < leastChance) break;
       tokens.push(follower.token);
     }
     return tokens.slice(context.length);

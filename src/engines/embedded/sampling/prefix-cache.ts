@@ -38,7 +38,7 @@ export class PrefixCache {
   /** Adds `token` to a path, and says whether its keys and values were already there. Paths in different scopes share nothing. */
   extend(path: CachedToken[], scope: string, token: number): boolean {
     const parent = path.at(-1);
-    const key = parent ? `${parent.slot} ${token}` : `:${scope} ${token}`;
+    const key = keyOf(parent?.slot, scope, token);
     const found = this.#tokens.get(key);
     const cached = found ?? { slot: this.#takeSlot(), key, holders: 0 };
     this.#tokens.set(key, cached);
@@ -47,6 +47,17 @@ export class PrefixCache {
     this.#idle.delete(cached);
     path.push(cached);
     return found !== undefined;
+  }
+
+  /** The slots of as many of these tokens as are here. It holds none of them. */
+  slotsOf(scope: string, tokens: readonly number[]): number[] {
+    const slots: number[] = [];
+    for (const token of tokens) {
+      const cached = this.#tokens.get(keyOf(slots.at(-1), scope, token));
+      if (!cached) break;
+      slots.push(cached.slot);
+    }
+    return slots;
   }
 
   /** Cuts the path down to its first `kept` tokens. */
@@ -70,4 +81,8 @@ export class PrefixCache {
     if (this.#tokens.size === this.parents.length) this.evict(1);
     return this.#freeSlots.pop() ?? this.#tokens.size;
   }
+}
+
+function keyOf(parentSlot: number | undefined, scope: string, token: number): string {
+  return parentSlot === undefined ? `:${scope} ${token}` : `${parentSlot} ${token}`;
 }

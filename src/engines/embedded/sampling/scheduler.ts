@@ -3,6 +3,7 @@
 import type { SampledTokens, SampleEnd, SampleRequest } from "../../sampler.ts";
 import type { Model } from "../model.ts";
 import { streamKey } from "../random.ts";
+import type { Allocate, Tensors } from "../tensor.ts";
 import type { LoadedVersion } from "../versions.ts";
 import { chooseToken, coldnessOf, type Distribution } from "./choose-token.ts";
 import { GUESS_CONTEXT, Guesses } from "./guesses.ts";
@@ -64,6 +65,14 @@ export class Scheduler {
     });
   }
 
+  /** Each layer's keys and values for as many of these tokens as requests without a salt have left in the cache. */
+  copyCached(version: Job["version"], tokens: readonly number[], allocate: Allocate): Promise<Tensors[] | undefined> {
+    return this.#model.turns.take(async () => {
+      const slots = this.#cache.slotsOf(scopeOf(version, undefined), tokens);
+      return slots.length > 0 ? this.#layers.copy?.(slots, allocate) : undefined;
+    });
+  }
+
   async #work(): Promise<void> {
     this.#active = true;
     // Requests that were sent together start together.
@@ -80,10 +89,12 @@ export class Scheduler {
     const batch = this.#nextBatch();
     if (batch.length === 0) return;
     const { rows, predictions } = this.#plan(batch);
-    const hidden = await this.#layers.run(batch[0]!.version?.lora, planStep(this.#model, this.#cache.parents, rows));
+    const readouts = [...new Set(predictions.map(({ row }) => row))];
+    const step = planStep(this.#model, this.#cache.parents, rows, readouts);
+    const hidden = await this.#layers.run(batch[0]!.version?.lora, step);
     if (predictions.length === 0) return;
     const wanted = predictions.map(({ sequence, row }) => ({
-      row,
+      row: readouts.indexOf(row),
       coldness: coldnessOf(sequence.request.temperature),
     }));
     this.#follow(predictions, await predict(this.#model, hidden, wanted));
@@ -162,7 +173,7 @@ export class Scheduler {
 
     for (const sequence of batch) {
       const { request, version, reply, path } = sequence;
-      const scope = JSON.stringify([version?.key, request.cacheSalt]);
+      const scope = scopeOf(version, request.cacheSalt);
       while (uncached(sequence) > 1 && rows.length < MOST_ROWS) {
         const token = request.prompt[path.length] ?? reply[path.length - request.prompt.length]!;
         if (!this.#cache.extend(path, scope, token)) rowAtEnd(path, token);
@@ -173,7 +184,7 @@ export class Scheduler {
       const context = contextOf(sequence);
       const toCome = request.maxTokens - reply.length - 1;
       const most = Math.min(LONGEST_GUESS, MOST_ROWS_WITH_GUESSES - rows.length, spareSlots, toCome);
-      const guesses = this.#guesses.after(request.cacheSalt, context, most);
+      const guesses = this.#guesses.after(request.cacheSalt, context, most, batch.length);
       spareSlots -= guesses.length;
       // The cache has no logits, so these run even if they are there.
       for (const [index, token] of [context.at(-1)!, ...guesses].entries()) {
@@ -218,6 +229,10 @@ export class Scheduler {
     }
     this.#cache.evict(Number.POSITIVE_INFINITY);
   }
+}
+
+function scopeOf(version: Job["version"], salt: string | undefined): string {
+  return JSON.stringify([version?.key, salt]);
 }
 
 function uncached({ request, reply, path }: Sequence): number {

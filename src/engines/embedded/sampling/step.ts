@@ -1,10 +1,6 @@
-import { type AttentionBlock, blockFeeds, byKeyHead, planAttention } from "../attention-blocks.ts";
-import { attention } from "../graph/attention.ts";
-import { Graph } from "../graph/graph.ts";
-import type { Feeds, Program, Runtime } from "../graph/runtime.ts";
-import { type Lora, NO_LORA } from "../lora.ts";
+import type { Lora } from "../lora.ts";
 import type { Model } from "../model.ts";
-import { gatherRows, rowOf, rowsOf, scatterRows, setRows, type Tensor, type Tensors, zeros } from "../tensor.ts";
+import { type Allocate, gatherRows, rowOf, type Tensor, type Tensors } from "../tensor.ts";
 import type { Distribution } from "./choose-token.ts";
 
 /** A token to run, whose ancestors are in the cache or earlier in the same step. */
@@ -17,67 +13,31 @@ export interface Row {
 /** What every layer needs to know of a step's rows. */
 export interface Step {
   slots: number[];
-  blocks: { block: AttentionBlock; feeds: Feeds }[];
+  /** Of every slot in the cache. */
+  parents: Int32Array;
   rotations: Tensors;
   embedded: Tensor;
+  /** The rows whose output is wanted. */
+  readouts: number[];
 }
 
 /** The model's layers, with the keys and values of every slot. */
 export interface CachedLayers {
-  /** Returns the last layer's output, and leaves the rows' keys and values in their slots. */
+  /** Returns the last layer's output for each readout, and leaves every row's keys and values in its slot. */
   run(lora: Lora | undefined, step: Step): Promise<Tensor>;
+  /** Each layer's `keys` and `values` in these slots, where they are in the host's memory. */
+  copy?(slots: readonly number[], allocate: Allocate): Tensors[];
 }
 
-export function planStep(model: Model, parents: Int32Array, rows: readonly Row[]): Step {
-  const slots = rows.map(({ slot }) => slot);
+export function planStep(model: Model, parents: Int32Array, rows: readonly Row[], readouts: number[]): Step {
   const tokens = rows.map(({ token }) => token);
   return {
-    slots,
-    blocks: planAttention(slots, parents).map((block) => ({
-      block,
-      feeds: blockFeeds(block, model.architecture, zeros),
-    })),
+    slots: rows.map(({ slot }) => slot),
+    parents,
     rotations: model.rotations(rows.map(({ position }) => position)),
     embedded: gatherRows(model.checkpoint.embedding, tokens),
+    readouts,
   };
-}
-
-/** Keeps the cache in the host's memory, and attends to it there. */
-export class HostLayers implements CachedLayers {
-  readonly #model: Model;
-  readonly #attend: Program;
-  /** Each has a row per slot. Freed slots are used before new ones, so pages that were never needed stay unmapped. */
-  readonly #cache: { keys: Tensor; values: Tensor }[];
-
-  constructor(model: Model, host: Runtime, capacity: number) {
-    const { layers, keyHeads, headSize } = model.architecture;
-    const matrix = (): Tensor => zeros(capacity, keyHeads * headSize);
-    const graph = new Graph();
-    this.#model = model;
-    this.#attend = host.program(graph, { attended: attention(graph, model.architecture).attended });
-    this.#cache = Array.from({ length: layers }, () => ({ keys: matrix(), values: matrix() }));
-  }
-
-  async run(lora: Lora | undefined, { slots, blocks, rotations, embedded }: Step): Promise<Tensor> {
-    const { architecture, checkpoint } = this.#model;
-    const attended = zeros(slots.length, architecture.heads * architecture.headSize);
-    let hidden = embedded;
-    for (const [layer, weights] of checkpoint.layers.entries()) {
-      const { adapted, feeds: loraWeights } = lora?.layers[layer] ?? NO_LORA;
-      const { before, after } = this.#model.layer(adapted, slots.length);
-      const cached = this.#cache[layer]!;
-      const { queries, keys, values } = await before.forward(weights, loraWeights, { hidden }, rotations);
-      scatterRows(cached.keys, slots, keys!);
-      scatterRows(cached.values, slots, values!);
-      const memory = byKeyHead(cached, architecture);
-      for (const { block, feeds } of blocks) {
-        const result = await this.#attend({ queries: rowsOf(queries!, block) }, memory, feeds);
-        setRows(attended, block.start, result.attended!);
-      }
-      hidden = (await after.forward(weights, loraWeights, { hidden, attended })).output!;
-    }
-    return hidden;
-  }
 }
 
 /** The next-token distribution after each wanted row of `hidden`. Rollouts that agree so far share one. */

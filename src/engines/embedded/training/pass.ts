@@ -16,11 +16,17 @@ import {
   zeros,
 } from "../tensor.ts";
 import type { AdamW } from "./adamw.ts";
-import { buildPrefixTree } from "./prefix-tree.ts";
-import { Trunk } from "./trunk.ts";
+import { distinctReadouts, type PrefixTree } from "./prefix-tree.ts";
+import { type KnownPrefix, Trunk } from "./trunk.ts";
 import type { Workspace } from "./workspace.ts";
 
 const LOGITS_AT_ONCE = 2 ** 24;
+
+export interface Batch {
+  queries: readonly Query[];
+  tree: PrefixTree;
+  known?: KnownPrefix;
+}
 
 /** Where a query's positions are among the rows of the head, and how many targets each has. */
 interface Placement extends Span {
@@ -32,8 +38,8 @@ export class Pass {
   readonly #model: Model;
   readonly #trunk: Trunk;
   readonly #placements: Placement[] = [];
-  /** For each row of the head: its node in the tree, 1 / temperature, and its targets, padded with id 0. */
-  readonly #nodes: Int32Array;
+  /** For each row of the head: its row of the trunk's output, 1 / temperature, and its targets, padded with id 0. */
+  readonly #sources: Int32Array;
   readonly #coldness: Tensor;
   readonly #targets: Int32Array;
   readonly #width: number;
@@ -42,17 +48,17 @@ export class Pass {
   /** What the head made, a row per position. */
   #results: Tensors = {};
 
-  constructor(model: Model, lora: Lora | undefined, queries: readonly Query[], workspace: Workspace) {
-    const tree = buildPrefixTree(queries);
+  constructor(model: Model, lora: Lora | undefined, { queries, tree, known }: Batch, workspace: Workspace) {
+    const trunkRows = new Map(distinctReadouts(tree).map((node, row) => [node, row]));
     this.#model = model;
-    this.#trunk = new Trunk(model, lora, tree, workspace);
-    this.#nodes = Int32Array.from(tree.readouts.flat());
+    this.#trunk = new Trunk(model, lora, tree, workspace, known);
+    this.#sources = Int32Array.from(tree.readouts.flat(), (node) => trunkRows.get(node)!);
     for (const { positions, targets } of queries) {
       const start = this.#placements.at(-1)?.end ?? 0;
       const width = targets?.length ? targets.length / positions.length : 1;
       this.#placements.push({ start, end: start + positions.length, width });
     }
-    const rows = this.#nodes.length;
+    const rows = this.#sources.length;
     this.#width = this.#placements.reduce((widest, { width }) => Math.max(widest, width), 1);
     this.#coldness = zeros(rows, 1);
     for (const [index, { start, end }] of this.#placements.entries()) {
@@ -67,7 +73,7 @@ export class Pass {
   /** In training, `backward` can follow. */
   async forward({ topK = 0, training = false }: { topK?: number; training?: boolean }): Promise<Scores[]> {
     this.#hidden = await this.#trunk.forward(training);
-    const { score, scoreWithTop } = this.#model.head(this.#nodes.length);
+    const { score, scoreWithTop } = this.#model.head(this.#sources.length);
     this.#results = await this.#runHead(training ? score.saving : topK ? scoreWithTop : score.forward, {}, topK);
     const { logprobs, topIds = zeros(0, topK), topLogprobs = topIds } = this.#results;
     return this.#placements.map((placement) => ({
@@ -83,14 +89,14 @@ export class Pass {
 
   /** Takes ∂loss/∂logprob for each query, and adds to the optimiser's gradient. */
   async backward(gradients: readonly Float32Array[], optimizer: AdamW): Promise<void> {
-    if (this.#nodes.length === 0) return;
-    const { score } = this.#model.head(this.#nodes.length);
+    if (this.#sources.length === 0) return;
+    const { score } = this.#model.head(this.#sources.length);
     const { hidden } = await this.#runHead(score.backward, {
       ...this.#results,
       "logprobs.gradient": this.#padded(gradients),
     });
     const ofHidden = zeros(...this.#hidden.dims);
-    addToRows(ofHidden, this.#nodes, hidden!);
+    addToRows(ofHidden, this.#sources, hidden!);
     await this.#trunk.backward(ofHidden, optimizer);
   }
 
@@ -100,7 +106,7 @@ export class Pass {
       const { start, end } = span;
       const inputs = {
         ...rowsOfEach({ ...matrices, coldness: this.#coldness }, span),
-        hidden: gatherRows(this.#hidden, this.#nodes.subarray(start, end)),
+        hidden: gatherRows(this.#hidden, this.#sources.subarray(start, end)),
         targets: {
           data: this.#targets.subarray(start * this.#width, end * this.#width),
           dims: [end - start, this.#width],
@@ -109,7 +115,7 @@ export class Pass {
       };
       await this.#model.turns.take(async () => {
         for (const [name, rows] of Object.entries(await program(this.#model.checkpoint.head, inputs))) {
-          all[name] ??= zeros(this.#nodes.length, rows.dims[1]!);
+          all[name] ??= zeros(this.#sources.length, rows.dims[1]!);
           setRows(all[name], start, rows);
         }
       });
@@ -118,7 +124,7 @@ export class Pass {
   }
 
   #padded(byQuery: readonly (Float32Array | Uint32Array)[]): Tensor {
-    const matrix = zeros(this.#nodes.length, this.#width);
+    const matrix = zeros(this.#sources.length, this.#width);
     for (const [index, { start, end, width }] of this.#placements.entries()) {
       for (let row = start; row < end; row++) {
         rowOf(matrix, row).set(byQuery[index]!.subarray((row - start) * width, (row - start + 1) * width));

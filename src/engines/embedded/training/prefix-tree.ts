@@ -1,5 +1,6 @@
 import type { Query } from "../../learner.ts";
 import { NO_PARENT } from "../attention-blocks.ts";
+import { comparePaths, sharedLength } from "../paths.ts";
 
 /** The tokens that a batch needs, each distinct prefix once, in depth-first order. The first three are parallel. */
 export interface PrefixTree {
@@ -14,8 +15,7 @@ export function buildPrefixTree(queries: readonly Query[]): PrefixTree {
   const tree: PrefixTree = { tokens: [], positions: [], parents: [], readouts: [] };
   // Nothing from the last position on can change a score.
   const contexts = queries.map(({ tokens, positions }) => tokens.subarray(0, positions.at(-1) ?? 0));
-  // In sorted order, a context shares the most with the one just before it.
-  const order = [...contexts.keys()].sort((a, b) => compare(contexts[a]!, contexts[b]!));
+  const order = [...contexts.keys()].sort((a, b) => comparePaths(contexts[a]!, contexts[b]!));
   const path: number[] = [];
   let previous: Uint32Array = new Uint32Array();
   for (const index of order) {
@@ -32,13 +32,7 @@ export function buildPrefixTree(queries: readonly Query[]): PrefixTree {
   return tree;
 }
 
-function sharedLength(a: Uint32Array, b: Uint32Array): number {
-  let length = 0;
-  while (length < a.length && a[length] === b[length]) length++;
-  return length;
-}
-
-function compare(a: Uint32Array, b: Uint32Array): number {
-  const shared = sharedLength(a, b);
-  return (a[shared] ?? -1) - (b[shared] ?? -1);
+/** In ascending order. */
+export function distinctReadouts({ readouts }: PrefixTree): number[] {
+  return [...new Set(readouts.flat())].sort((a, b) => a - b);
 }
