@@ -1,10 +1,8 @@
 // What `turnloom adapters list` shows.
-
 import { isRemoteVersion } from "../engines/tinker/pointer.ts";
 import { type Adapter, listAdapters, versionAt } from "../store/adapters.ts";
 import { aliasesOf } from "../store/aliases.ts";
-import { type Feedback, findFeedback } from "../store/feedback.ts";
-import { listVersions, requireAdapter, type VersionRecord } from "../store/history.ts";
+import { listVersions, requireAdapter, type VersionWithFeedback, withFeedback } from "../store/history.ts";
 import type { Store } from "../store/store.ts";
 import { columns, oneLine } from "./text.ts";
 
@@ -15,18 +13,15 @@ const VERSIONS_SHOWN = 5;
 
 interface History extends Adapter {
   aliases: string[];
-  /** Newest first. Each has the feedback that made it, less any that has been deleted. */
-  versions: (VersionRecord & { feedback: Feedback[] })[];
+  /** Newest first. */
+  versions: VersionWithFeedback[];
 }
 
 export function historiesOf(store: Store, name: string | undefined): History[] {
   return (name === undefined ? listAdapters(store) : [requireAdapter(store, name)]).map((adapter) => ({
     ...adapter,
     aliases: aliasesOf(store, adapter.name),
-    versions: listVersions(store, adapter.name).map((version) => {
-      const ids = "feedback" in version.origin ? version.origin.feedback : [];
-      return { ...version, feedback: ids.flatMap((id) => findFeedback(store, id) ?? []) };
-    }),
+    versions: listVersions(store, adapter.name).map((version) => withFeedback(store, version)),
   }));
 }
 
@@ -48,7 +43,7 @@ export function describeHistories(histories: History[], whole: boolean): string 
   return described.join("\n\n") || "There are no adapters yet. Feedback, teach and train make them.";
 }
 
-function rowsOf({ serving, head, pinned }: History, version: History["versions"][number]): string[][] {
+function rowsOf({ serving, head, pinned }: History, version: VersionWithFeedback): string[][] {
   const { number, parent, origin, createdAt, verdict, pruned } = version;
   const from = parent || ("training" in origin && origin.from) || 0;
   const marks = [
@@ -65,7 +60,7 @@ function rowsOf({ serving, head, pinned }: History, version: History["versions"]
   ];
 }
 
-function causesOf({ origin, feedback }: History["versions"][number]): string[] {
+function causesOf({ origin, feedback }: VersionWithFeedback): string[] {
   if ("training" in origin) return [`training ${origin.training}`];
   if ("lesson" in origin) return [`lesson: ${oneLine(origin.lesson, CHARACTERS_SHOWN)}`];
   const lines = feedback.map(

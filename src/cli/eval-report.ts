@@ -1,56 +1,23 @@
 // An eval in words, while it runs and once it has ended.
-import { stripVTControlCharacters } from "node:util";
 import type { Progress } from "../envs/evaluate.ts";
 import type { Estimate } from "../envs/statistics.ts";
 import { meanTimes, type Summary } from "../envs/summary.ts";
 import type { Tally } from "../envs/tally.ts";
 import type { PhaseTimes, Spend } from "../store/runs.ts";
-
-export type Row = [label: string, text: string];
+import { count, counts, duration, oneLine, plural, type Row, table } from "./text.ts";
 
 const BAR_WIDTH = 24;
-
-export function count(value: number): string {
-  return value.toLocaleString("en-US");
-}
-
-export function plural(value: number, noun: string): string {
-  return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
-}
-
-export function duration(ms: number): string {
-  if (ms < 1000) return `${Math.round(ms)} ms`;
-  if (ms < 120_000) return `${(ms / 1000).toFixed(1)} s`;
-  return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
-}
-
-export function counts(byName: Record<string, number>): string {
-  return Object.entries(byName)
-    .map(([name, times]) => `${count(times)} ${name}`)
-    .join(", ");
-}
 
 function tokens({ promptTokens, cachedTokens, completionTokens, reasoningTokens, cost }: Spend): string {
   const used = `${count(promptTokens)} in (${count(cachedTokens)} cached), ${count(completionTokens)} out (${count(reasoningTokens)} reasoning)`;
   return `${used}, ${cost === null ? "cost unknown" : `$${cost.toFixed(4)}`}`;
 }
 
-/** An error may quote a model, whose text must not drive the terminal. */
-function oneLine(text: string): string {
-  return stripVTControlCharacters(text)
-    .replace(/[\s\p{Cc}]+/gu, " ")
-    .slice(0, 400);
-}
-
-export function table(rows: Row[]): string {
-  const width = Math.max(...rows.map(([label]) => label.length));
-  return rows.map(([label, text]) => `  ${label.padEnd(width)}  ${text}`).join("\n");
-}
-
 function totalRows(tally: Omit<Tally, "rewardSum" | "ms">, ms: PhaseTimes): Row[] {
   const { errors, errorsByBlame, failures, retried, stopped, usage, judgeUsage } = tally;
   const rows: Row[] = [["errors", errors ? `${count(errors)} (${counts(errorsByBlame)}), left out of the means` : "0"]];
-  for (const failure of failures) rows.push(["", `${failure.count} × ${failure.blame}: ${oneLine(failure.message)}`]);
+  for (const failure of failures)
+    rows.push(["", `${failure.count} × ${failure.blame}: ${oneLine(failure.message, 400)}`]);
   if (retried) rows.push(["retried", count(retried)]);
   if (Object.keys(stopped).length > 0) rows.push(["cut short", counts(stopped)]);
   if (usage.promptTokens || usage.cost !== 0) rows.push(["tokens", tokens(usage)]);

@@ -2,9 +2,10 @@
 import type { TrainEvent } from "../learn/train/options.ts";
 import type { TrainResult } from "../learn/train/result.ts";
 import type { Paired } from "../store/trainings.ts";
-import { count, counts, duration, plural, type Row, table, withInterval } from "./eval-report.ts";
+import { withInterval } from "./eval-report.ts";
 import { evalView } from "./eval-view.ts";
 import type { ReportFlags } from "./options.ts";
+import { count, counts, duration, plural, type Row, table } from "./text.ts";
 
 /** On standard error: a line for each step, and an eval's own view while one runs. */
 export function trainView(flags: ReportFlags): { update(event: TrainEvent): void; stop(): void } {

@@ -2,6 +2,7 @@
 import { episodesWithoutTraces, type Selection, tracesByEpisode } from "../store/selection.ts";
 import type { Store } from "../store/store.ts";
 import { loadHead, loadTrace } from "../store/traces.ts";
+import { countInto } from "../trace/counts.ts";
 import { UsageError } from "../trace/errors.ts";
 import type { Trace } from "../trace/trace.ts";
 import { assertRun } from "./pairs/run-pairs.ts";
@@ -38,9 +39,7 @@ export function startReport(
   const report: ExportReport = { rows: 0, traces: 0, skipped: {} };
   return {
     report,
-    skip(reason) {
-      report.skipped[reason] = (report.skipped[reason] ?? 0) + 1;
-    },
+    skip: (reason) => countInto(report.skipped, reason),
   };
 }
 

@@ -1,9 +1,9 @@
 // An agent that is another program.
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import { mkdir, mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import { withScratchFolder } from "../engines/scratch-folder.ts";
 import { agentEnvironment } from "../gateway/agent-environment.ts";
 import { textOf } from "../trace/message.ts";
 import type { Episode } from "./episode.ts";
@@ -33,10 +33,9 @@ export function command<Task, State, Data>(
   argv: string[] | ((episode: Episode<Task, State, Data>) => string[]),
   options: CommandOptions<Episode<Task, State, Data>> = {},
 ): (episode: Episode<Task, State, Data>) => Promise<string> {
-  return async (episode) => {
-    const scratch = await mkdtemp(join(tmpdir(), "turnloom-agent-"));
-    const [folder, home] = [join(scratch, "work"), join(scratch, "home")];
-    try {
+  return (episode) =>
+    withScratchFolder(async (scratch) => {
+      const [folder, home] = [join(scratch, "work"), join(scratch, "home")];
       await Promise.all([mkdir(folder), mkdir(home)]);
       await options.before?.(folder, episode);
       const env = {
@@ -52,13 +51,10 @@ export function command<Task, State, Data>(
       if (!Array.isArray(words))
         throw new Error('command() runs no shell. Give it a list: ["python3", "/my/agent.py"].');
       // An episode that a limit has stopped is scored too, although its command may well have failed.
-      return await runProgram(words, { cwd: folder, env, input, signal: episode.signal }).finally(() =>
+      return runProgram(words, { cwd: folder, env, input, signal: episode.signal }).finally(() =>
         options.after?.(folder, episode),
       );
-    } finally {
-      await rm(scratch, { recursive: true, force: true, maxRetries: 5 });
-    }
-  };
+    });
 }
 
 async function runProgram(

@@ -1,19 +1,11 @@
 // Two runs, paired task by task.
-import {
-  attemptsAt,
-  countTasks,
-  findTask,
-  lastAttempts,
-  type Run,
-  type RunTask,
-  tasksByCluster,
-} from "../store/runs.ts";
+import { countTasks, findTask, type Run, type RunTask, tasksByCluster } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
 import type { JsonObject } from "../trace/json.ts";
 import { differences as configDifferences } from "./run-config.ts";
 import { ClusteredMean, type Estimate, estimateDifference } from "./statistics.ts";
-import { findRuns, taskValues } from "./summary.ts";
+import { findRuns, storedValues } from "./summary.ts";
 import { contentHash } from "./tasks.ts";
 import { withExistingStore } from "./with-store.ts";
 
@@ -83,11 +75,8 @@ function compareRuns(
     return runs.map((run) => findTask(store, run.id, id)).find(Boolean);
   }
 
-  function metricOf(task: RunTask, { rollouts }: Run): number | undefined {
-    const values = taskValues(
-      lastAttempts(attemptsAt(store, task)).flatMap(({ scores }) => scores ?? []),
-      rollouts,
-    );
+  function metricOf(task: RunTask, run: Run): number | undefined {
+    const values = storedValues(store, task, run);
     for (const name of values.keys()) known.add(name);
     return values.get(metric);
   }

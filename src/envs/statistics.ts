@@ -76,6 +76,13 @@ export function estimate(values: ClusteredMean): Estimate {
   return { mean, interval: [Math.max(0, low / (1 + pull)), Math.min(1, high / (1 + pull))] };
 }
 
+/** For values that are each a cluster of their own. */
+export function estimateOfEach(values: readonly number[]): Estimate {
+  const mean = new ClusteredMean();
+  for (const [index, value] of values.entries()) mean.add(String(index), value);
+  return estimate(mean);
+}
+
 /**
  * For paired differences of scores that span `range`. The variance gains that of one more task that differs by the
  * whole range, as in Agresti and Min's interval, so that three wins in three tasks prove nothing.

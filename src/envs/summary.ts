@@ -6,6 +6,7 @@ import {
   lastAttempts,
   type PhaseTimes,
   type Run,
+  type RunTask,
   type Scores,
   tasksByCluster,
 } from "../store/runs.ts";
@@ -78,6 +79,12 @@ export function taskValues(scored: Scores[], rollouts: number): Map<string, numb
     for (const name in metrics) add(`metrics.${name}`, metrics[name]);
   }
   return new Map([...lists].map(([name, values]) => [name, mean(values)]));
+}
+
+/** `taskValues` of a task's stored episodes. */
+export function storedValues(store: Store, task: RunTask, { rollouts }: Run): Map<string, number> {
+  const scored = lastAttempts(attemptsAt(store, task)).flatMap(({ scores }) => scores ?? []);
+  return taskValues(scored, rollouts);
 }
 
 export function summarize(store: Store, reference: string): Summary {

@@ -1,5 +1,6 @@
 // Running totals of episodes, for the live view and the summary alike.
 import type { Blame, EpisodeRecord, PhaseTimes, Spend } from "../store/runs.ts";
+import { countInto } from "../trace/counts.ts";
 import { totalSpend } from "./spend.ts";
 
 const MOST_MESSAGES = 5;
@@ -47,14 +48,14 @@ export function addEpisode(tally: Tally, episode: EpisodeRecord, final: boolean)
   else if (error) {
     const { blame, message } = error;
     tally.errors++;
-    tally.errorsByBlame[blame] = (tally.errorsByBlame[blame] ?? 0) + 1;
+    countInto(tally.errorsByBlame, blame);
     const known = tally.failures.find((failure) => failure.blame === blame && failure.message === message);
     if (known) known.count++;
     else if (tally.failures.length < MOST_MESSAGES) tally.failures.push({ blame, message, count: 1 });
   } else if (scores) {
     tally.scored++;
     tally.rewardSum += scores.reward;
-    if (stopReason) tally.stopped[stopReason] = (tally.stopped[stopReason] ?? 0) + 1;
+    if (stopReason) countInto(tally.stopped, stopReason);
     for (const phase of ["setup", "model", "harness", "scoring"] as const) tally.ms[phase] += episode.ms[phase];
   }
 }

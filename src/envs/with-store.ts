@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { withScratchFolder } from "../engines/scratch-folder.ts";
 import { DEFAULT_HOME, openStore, type Store } from "../store/store.ts";
 import { UsageError } from "../trace/errors.ts";
 
@@ -26,4 +27,9 @@ export async function withExistingStore<T>(
     throw new UsageError(`Nothing is recorded in ${resolve(home)}. Name another folder with --home.`);
   }
   return withStore(home, use);
+}
+
+/** For episodes that are no part of the user's record. */
+export function withScratchStore<T>(use: (store: Store) => Promise<T>): Promise<T> {
+  return withScratchFolder((home) => withStore(home, use));
 }

@@ -1,7 +1,4 @@
 // The user's own eval, as a check in the gate.
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import { buildEnv, type EnvSource } from "../envs/build-env.ts";
 import type { Env } from "../envs/env.ts";
@@ -9,7 +6,7 @@ import { finishRun } from "../envs/evaluate.ts";
 import { openSession, withVersion } from "../envs/session.ts";
 import { summarize } from "../envs/summary.ts";
 import { planTasks } from "../envs/tasks.ts";
-import { withStore } from "../envs/with-store.ts";
+import { withScratchStore } from "../envs/with-store.ts";
 import type { GateCheck } from "../store/adapters.ts";
 import { saveRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -34,6 +31,7 @@ export async function evalCheck(model: TrainableModel, gate: GateEval): Promise<
   // A faulty environment fails the start, and not each update.
   const name = await withEnv(gate, (env) => env.name);
   const known = new LRUCache<string, number>({ max: 1000 });
+  // A month of these runs would fill the user's store.
   const scoreOf = (version: Version | undefined): Promise<number> =>
     withEnv(gate, (env) => withScratchStore((store) => meanReward(store, model, version, { env, limit })));
 
@@ -85,15 +83,5 @@ async function withEnv<T>({ env: source, set }: GateEval, use: (env: Env) => T |
     return await use(env);
   } finally {
     await env.close?.();
-  }
-}
-
-/** A month of these runs would fill the user's store. */
-async function withScratchStore<T>(use: (store: Store) => Promise<T>): Promise<T> {
-  const home = await mkdtemp(join(tmpdir(), "turnloom-gate-"));
-  try {
-    return await withStore(home, use);
-  } finally {
-    await rm(home, { recursive: true, force: true });
   }
 }

@@ -1,6 +1,7 @@
 // One update of an adapter, from its head to the next version.
 import type { AdamSettings, Draft, LoraShape } from "../engines/learner.ts";
-import { findAdapter, findHead, type Publication, publishVersion, type Verdict } from "../store/adapters.ts";
+import { findAdapter, findHead, type Verdict } from "../store/adapters.ts";
+import { type Publication, publishVersion } from "../store/publish-version.ts";
 import type { Store } from "../store/store.ts";
 import type { Version } from "../trace/trace.ts";
 import { judge, type OwnCheck } from "./gate.ts";

@@ -2,6 +2,7 @@
 // running sees it at its next request. A name or number that does not exist throws a `CallError`.
 import { CallError } from "../trace/errors.ts";
 import { type Adapter, findAdapter, type Origin, type Verdict } from "./adapters.ts";
+import { type Feedback, findFeedback } from "./feedback.ts";
 import type { Store } from "./store.ts";
 
 export interface VersionRecord {
@@ -18,6 +19,8 @@ export interface VersionRecord {
   /** Its weights are gone. */
   pruned: boolean;
 }
+
+export type VersionWithFeedback = VersionRecord & { feedback: Feedback[] };
 
 interface VersionRow {
   adapter: string;
@@ -50,6 +53,12 @@ export function allVersions(store: Store): VersionRecord[] {
 export function findVersionRecord(store: Store, adapter: string, number: number): VersionRecord | undefined {
   const row = store.sql("SELECT * FROM versions WHERE adapter = ? AND number = ?").get(adapter, number);
   return row && recordOf(row);
+}
+
+/** With the feedback that made it, less any that has been deleted. */
+export function withFeedback(store: Store, version: VersionRecord): VersionWithFeedback {
+  const ids = "feedback" in version.origin ? version.origin.feedback : [];
+  return { ...version, feedback: ids.flatMap((id) => findFeedback(store, id) ?? []) };
 }
 
 /** A version, then the one that it was trained from, and so on. */

@@ -1,3 +1,4 @@
+import { countInto } from "./counts.ts";
 import { leavesOf } from "./graph.ts";
 import { type TimeSplit, type TokenTotals, timeSplit, totalUsage } from "./timing.ts";
 import type { ForkCause, Trace } from "./trace.ts";
@@ -15,7 +16,7 @@ export interface TraceSummary {
 export function summaryOf(trace: Trace): TraceSummary {
   const { info, nodes, calls } = trace;
   const forks: TraceSummary["forks"] = {};
-  for (const { fork } of nodes) if (fork) forks[fork.cause] = (forks[fork.cause] ?? 0) + 1;
+  for (const { fork } of nodes) if (fork) countInto(forks, fork.cause);
   return {
     trace: info.id,
     calls: calls.length,

@@ -15,8 +15,9 @@ import { openModel } from "../../src/gateway/model.ts";
 import type { TrainableModel } from "../../src/learn/sequences.ts";
 import { hindsightBlock } from "../../src/learn/teacher-prompt.ts";
 import type { TrainOptions } from "../../src/learn/train/options.ts";
-import { findVersion, publishVersion } from "../../src/store/adapters.ts";
+import { findVersion } from "../../src/store/adapters.ts";
 import { findSample } from "../../src/store/feedback.ts";
+import { publishVersion } from "../../src/store/publish-version.ts";
 import type { Version } from "../../src/trace/trace.ts";
 import {
   ADAM,

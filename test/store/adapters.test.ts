@@ -1,7 +1,8 @@
 import { mkdirSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { findVersion, listAdapters, type Publication, publishVersion } from "../../src/store/adapters.ts";
+import { findVersion, listAdapters } from "../../src/store/adapters.ts";
+import { type Publication, publishVersion } from "../../src/store/publish-version.ts";
 import { openStore, type Store } from "../../src/store/store.ts";
 import { scratchFolder } from "../support/scratch.ts";
 

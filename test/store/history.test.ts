@@ -5,12 +5,13 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { evaluate } from "../../src/envs/evaluate.ts";
 import { serveModel } from "../../src/server/serve.ts";
-import { findHead, findVersion, type Publication, publishVersion, versionAt } from "../../src/store/adapters.ts";
+import { findHead, findVersion, versionAt } from "../../src/store/adapters.ts";
 import { listFeedback } from "../../src/store/feedback.ts";
 import { forgetUser } from "../../src/store/forget.ts";
 import { pinVersion, rollBack, useVersion } from "../../src/store/history.ts";
 import { holdVersion } from "../../src/store/locks.ts";
 import { deleteAdapter, pruneVersions } from "../../src/store/pruning.ts";
+import { type Publication, publishVersion } from "../../src/store/publish-version.ts";
 import type { Store } from "../../src/store/store.ts";
 import { listTraces } from "../../src/store/traces.ts";
 import { letters } from "../learn/train/harness.ts";
@@ -37,7 +38,7 @@ const foldersIn = (store: Store) =>
 
 test("a rollback follows what each version was trained from, past refused ones, down to the base model", async () => {
   const store = scratchStore();
-  for (const changes of [{}, REFUSED, { serve: false }, {}]) await publish(store, changes);
+  for (const changes of [{}, REFUSED, REFUSED, {}]) await publish(store, changes);
   expect([rollBack(store, "notes").serving, rollBack(store, "notes").serving]).toEqual([1, 0]);
   expect(findVersion(store, "notes", "base")).toBeUndefined();
   expect(() => rollBack(store, "notes")).toThrow(/already serves the base/);

@@ -13,6 +13,7 @@ import {
   wholeNumber,
   withJson,
 } from "../options.ts";
+import { byName } from "../text.ts";
 
 interface CheckFlags
   extends HomeFlags,
@@ -77,12 +78,11 @@ function describe(result: AuditReport, unit: string): string {
   const printed = Object.keys(counts).flatMap((kind) =>
     faults.filter((fault) => fault.kind === kind).slice(0, PRINTED_OF_A_KIND),
   );
-  const totals = Object.entries(counts).map(([kind, count]) => `${kind} ${count}`);
   const summary = [
     `${unit}: ${examples}. Sequences: ${rows}. Tokens: ${tokens}, with loss on ${trainedTokens}.`,
     ...(compared ? [`Replayed in ${compared.env}: ${compared.rows}. Turns compared: ${compared.turns}.`] : []),
     ...Object.entries(notes).map(([note, count]) => `Note: ${note}: ${count}.`),
-    totals.length > 0 ? `Faults: ${totals.join(", ")}.` : "No faults.",
+    faults.length > 0 ? `Faults: ${byName(counts)}.` : "No faults.",
   ];
   const rowTexts = shown?.length === 0 ? ["That one has no reply to show."] : (shown ?? []).map(describeRow);
   return [...rowTexts, ...printed.map(describeFault), summary.join("\n")].join("\n\n");

@@ -5,6 +5,7 @@ import type { ExportReport } from "../../datasets/export.ts";
 import type { ParquetLayout } from "../../datasets/parquet.ts";
 import { UsageError } from "../../trace/errors.ts";
 import { command, type HomeFlags, type ReportFlags, withJson } from "../options.ts";
+import { byName } from "../text.ts";
 import { type TrafficFlags, trafficOf, withTrafficFlags } from "../traffic-flags.ts";
 
 const FORMATS = ["samples", "verifiers", "trl-sft", "trl-preference", "openai", "parquet"] as const;
@@ -76,6 +77,6 @@ function parquetLayout({ format, out }: ExportFlags): ParquetLayout | undefined 
 }
 
 function describe({ rows, traces, skipped }: ExportReport): string {
-  const reasons = Object.entries(skipped).map(([reason, count]) => `${reason} ${count}`);
-  return `Rows written: ${rows}. Traces read: ${traces}.${reasons.length > 0 ? ` Skipped: ${reasons.join(", ")}.` : ""}`;
+  const reasons = byName(skipped);
+  return `Rows written: ${rows}. Traces read: ${traces}.${reasons && ` Skipped: ${reasons}.`}`;
 }

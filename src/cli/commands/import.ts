@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { ImportReport } from "../../datasets/import.ts";
 import { command, type HomeFlags, type ReportFlags, report, withJson } from "../options.ts";
+import { byName } from "../text.ts";
 
 export function importCommand(): Command {
   const made = command(
@@ -18,6 +19,5 @@ export function importCommand(): Command {
 }
 
 function describe({ rows, traces, duplicates }: ImportReport): string {
-  const read = Object.entries(rows).map(([kind, count]) => `${kind} ${count}`);
-  return `Read: ${read.join(", ")}. Traces imported: ${traces}. Already stored: ${duplicates}.`;
+  return `Read: ${byName(rows)}. Traces imported: ${traces}. Already stored: ${duplicates}.`;
 }

@@ -1,8 +1,9 @@
 import { statSync } from "node:fs";
 import type { Command } from "commander";
-import type { PairsReport, SetReport } from "../../datasets/pairs/write-pairs.ts";
+import type { PairsReport } from "../../datasets/pairs/write-pairs.ts";
 import { messageOf, UsageError } from "../../trace/errors.ts";
 import { command, type HomeFlags, type ReportFlags, report, wholeNumber, withJson } from "../options.ts";
+import { byName } from "../text.ts";
 
 interface PairsFlags extends HomeFlags, ReportFlags {
   out?: string;
@@ -75,7 +76,7 @@ function describe({ out, questions, trajectories, mixed, sets, absent, leftFolde
     "",
     line("Set", ["Pairs", "Borrowed", "train_dpo", "test_dpo"], "Skipped"),
     ...entries.map(([name, set]) =>
-      line(name, [set.pairs, set.borrowed, set.train_dpo ?? "-", set.test_dpo ?? "-"], reasonsOf(set)),
+      line(name, [set.pairs, set.borrowed, set.train_dpo ?? "-", set.test_dpo ?? "-"], byName(set.skipped)),
     ),
     "",
     ...Object.entries(absent).map(([name, why]) => `There is no ${name}: ${why}.`),
@@ -87,10 +88,4 @@ function describe({ out, questions, trajectories, mixed, sets, absent, leftFolde
   }
   if (leftFolders.length > 0) lines.push(`Left as they were, with earlier pairs: ${leftFolders.join(", ")}.`);
   return [...lines, `Written to ${out}.`].join("\n");
-}
-
-function reasonsOf({ skipped }: SetReport): string {
-  return Object.entries(skipped)
-    .map(([reason, count]) => `${reason} ${count}`)
-    .join(", ");
 }

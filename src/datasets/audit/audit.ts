@@ -7,6 +7,7 @@ import { listRuns } from "../../store/runs.ts";
 import { type Selection, tracesByEpisode } from "../../store/selection.ts";
 import { DEFAULT_HOME, type Store } from "../../store/store.ts";
 import { loadTrace } from "../../store/traces.ts";
+import { countInto } from "../../trace/counts.ts";
 import { UsageError } from "../../trace/errors.ts";
 import { whyUntrained } from "../samples.ts";
 import { readExamples } from "../training-data/data-file.ts";
@@ -87,9 +88,7 @@ async function auditWith(store: Store | undefined, options: AuditOptions): Promi
     fromFile: file !== undefined,
     maxLength: options.maxLength,
     modelFor: modelLoader(options),
-    note(reason) {
-      report.notes[reason] = (report.notes[reason] ?? 0) + 1;
-    },
+    note: (reason) => countInto(report.notes, reason),
   };
 
   let comparison: Comparison | undefined;
@@ -157,9 +156,8 @@ function tally(report: AuditReport, rows: readonly TrainingRow[], faults: readon
     report.trainedTokens += mask.reduce((sum, value) => sum + value, 0);
   }
   for (const fault of faults) {
-    const count = (report.counts[fault.kind] ?? 0) + 1;
-    report.counts[fault.kind] = count;
-    if (count <= MOST_FAULTS_OF_A_KIND) report.faults.push(fault);
+    countInto(report.counts, fault.kind);
+    if (report.counts[fault.kind]! <= MOST_FAULTS_OF_A_KIND) report.faults.push(fault);
   }
 }
 

@@ -1,15 +1,12 @@
 // Real episodes of an environment, through the real gateway, with given replies in place of a sampler.
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import type { Sampler } from "../../engines/sampler.ts";
 import type { Env } from "../../envs/env.ts";
 import { LiveEpisode } from "../../envs/live-episode.ts";
 import { type Played, play } from "../../envs/play.ts";
 import { openSession, type Role } from "../../envs/session.ts";
+import { withScratchStore } from "../../envs/with-store.ts";
 import type { TokenModel } from "../../gateway/model.ts";
 import type { Conversation, Renderer } from "../../render/renderer.ts";
-import { openStore } from "../../store/store.ts";
 import { CallError } from "../../trace/errors.ts";
 import type { RenderingModel } from "../training-data/example.ts";
 
@@ -67,7 +64,7 @@ function dated(renderer: Renderer, now: number): Renderer {
 }
 
 /** Nothing is scored, no model is opened, and the episodes go to a store that is removed afterwards. */
-export async function onStage<Result>(
+export function onStage<Result>(
   env: Env,
   model: RenderingModel,
   use: (stage: Stage) => Promise<Result>,
@@ -79,9 +76,7 @@ export async function onStage<Result>(
   ]);
   const stop = model.renderer.stopTokens[0]!;
   const silent: TokenModel = { ...model, kind: "tokens", sampler: replaying(undefined, stop), close: async () => {} };
-  const home = await mkdtemp(join(tmpdir(), "turnloom-check-"));
-  const store = openStore(home);
-  try {
+  return withScratchStore(async (store) => {
     const options = { model: silent, timeout: TIMEOUT_SECONDS };
     const session = await openSession({ ...env, agents: Object.fromEntries(agents) }, store, options, true);
 
@@ -103,9 +98,6 @@ export async function onStage<Result>(
     const hasOwnModel = (name: string): boolean =>
       Boolean(own[name]?.model ?? own[name]?.engine ?? own[name]?.template);
     const policies = [...session.roles].filter(([name, { trained }]) => trained && !hasOwnModel(name));
-    return await use({ policies: policies.map(([name]) => name), play: playTask }).finally(() => session.close());
-  } finally {
-    store.close();
-    await rm(home, { recursive: true, force: true });
-  }
+    return use({ policies: policies.map(([name]) => name), play: playTask }).finally(() => session.close());
+  });
 }

@@ -1,4 +1,6 @@
 // What a source of pairs hands to the writer.
+
+import { countInto } from "../../trace/counts.ts";
 import type { Stage } from "./rollouts-file.ts";
 
 /** A `json` column holds messages or tools. Arrow keeps it as JSON text, so that no object gains another's keys. */
@@ -59,8 +61,7 @@ export class Tally {
   }
 
   skip(set: PairSet, reason: string): void {
-    const { skipped } = this.of(set);
-    skipped[reason] = (skipped[reason] ?? 0) + 1;
+    countInto(this.of(set).skipped, reason);
   }
 }
 

@@ -1,7 +1,6 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Version } from "../../trace/trace.ts";
+import { withScratchFolder } from "../scratch-folder.ts";
 import type { Address } from "../tinker/address.ts";
 import { isRemoteVersion } from "../tinker/pointer.ts";
 
@@ -19,11 +18,8 @@ export async function withLocalWeights<Result>(
 ): Promise<Result> {
   if (!isRemoteVersion(folder)) return read(folder);
   const { fetchRemoteVersion } = await import("../tinker/download.ts");
-  const scratch = await mkdtemp(join(tmpdir(), "turnloom-"));
-  try {
+  return withScratchFolder(async (scratch) => {
     await fetchRemoteVersion(folder, join(scratch, "adapter"), learnerAddress(learnerUrl));
-    return await read(join(scratch, "adapter"));
-  } finally {
-    await rm(scratch, { recursive: true });
-  }
+    return read(join(scratch, "adapter"));
+  });
 }

@@ -1,13 +1,13 @@
 // A version's weights, fetched from the server that trained them.
 import { existsSync } from "node:fs";
-import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { readFile, writeFile } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { extract } from "tar";
 import { type CallError, messageOf } from "../../trace/errors.ts";
 import { readJsonFile } from "../embedded/json-file.ts";
 import { CONFIG_FILE, WEIGHTS_FILE } from "../embedded/peft-folder.ts";
 import { readSafetensors } from "../embedded/safetensors.ts";
+import { withScratchFolder } from "../scratch-folder.ts";
 import { writeWholeFolder } from "../whole-folder.ts";
 import { type Pointer, readPointer } from "./pointer.ts";
 import { parseCheckpoint, Server, type ServerOptions } from "./server.ts";
@@ -23,19 +23,20 @@ export async function fetchRemoteVersion(
 ): Promise<void> {
   const pointer = readPointer(folder);
   const server = await Server.connect({ ...options, url: options.url ?? pointer.server, model: pointer.baseModel });
-  const scratch = await mkdtemp(join(tmpdir(), "turnloom-"));
   try {
-    await download(server, pointer, scratch);
-    const missing = FILES.find((name) => !existsSync(join(scratch, name)));
-    if (missing) throw new Error(`its checkpoint has no ${missing}`);
-    await writeWholeFolder(destination, {
-      [CONFIG_FILE]: [Buffer.from(`${JSON.stringify(completeConfig(scratch), null, 2)}\n`)],
-      [WEIGHTS_FILE]: [await readFile(join(scratch, WEIGHTS_FILE))],
+    await withScratchFolder(async (scratch) => {
+      await download(server, pointer, scratch);
+      const missing = FILES.find((name) => !existsSync(join(scratch, name)));
+      if (missing) throw new Error(`its checkpoint has no ${missing}`);
+      await writeWholeFolder(destination, {
+        [CONFIG_FILE]: [Buffer.from(`${JSON.stringify(completeConfig(scratch), null, 2)}\n`)],
+        [WEIGHTS_FILE]: [await readFile(join(scratch, WEIGHTS_FILE))],
+      });
     });
   } catch (error) {
     throw new Error(`Cannot fetch ${pointer.state} from ${server.url}: ${messageOf(error)}`, { cause: error });
   } finally {
-    await Promise.all([server.close(), rm(scratch, { recursive: true })]);
+    await server.close();
   }
 }
 

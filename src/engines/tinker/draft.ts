@@ -1,6 +1,6 @@
 // The protocol has a few fixed losses. Any other is had in two passes: a forward pass for the logprobs, and a backward
 // pass of a loss that is linear in them, with the slopes that the objective gave.
-import { Turns } from "../embedded/turns.ts";
+import pLimit from "p-limit";
 import type { AdamSettings, Draft, Query, Scores } from "../learner.ts";
 import { checkedGradients } from "../query-checks.ts";
 import { adamFor } from "./adam.ts";
@@ -67,13 +67,13 @@ export async function openDraft(
     weights.savedAs(state);
   }
 
-  const turns = new Turns();
+  const inTurn = pLimit(1);
   return {
-    accumulate: (queries, lossGradient) => turns.take(() => accumulate(queries, lossGradient)),
-    score: (queries, options) => turns.take(() => score(queries, options?.topK)),
-    step: (settings) => turns.take(() => step(settings)),
-    save: (folder) => turns.take(() => save(folder)),
-    close: () => turns.take(() => weights.close()),
+    accumulate: (queries, lossGradient) => inTurn(() => accumulate(queries, lossGradient)),
+    score: (queries, options) => inTurn(() => score(queries, options?.topK)),
+    step: (settings) => inTurn(() => step(settings)),
+    save: (folder) => inTurn(() => save(folder)),
+    close: () => inTurn(() => weights.close()),
   };
 }
 

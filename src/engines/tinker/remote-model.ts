@@ -1,7 +1,7 @@
 // LoRA weights in a server's memory. After any failure their state is unknown, so their owner must unload them.
 import { randomUUID } from "node:crypto";
+import pLimit from "p-limit";
 import type { CallError } from "../../trace/errors.ts";
-import { Turns } from "../embedded/turns.ts";
 import type { AdamSettings } from "../learner.ts";
 import { chunksOf } from "./chunks.ts";
 import { Lost, type Request } from "./connection.ts";
@@ -38,7 +38,7 @@ export class RemoteModel {
   readonly #session: Session;
   readonly #id: string;
   /** Requests reach the server in the order of their numbers. Their results are awaited together. */
-  readonly #submissions = new Turns();
+  readonly #inTurn = pLimit(1);
   readonly #snapshots: string[] = [];
   #nextSeqId: number;
   #holdsGradient = false;
@@ -58,7 +58,7 @@ export class RemoteModel {
   }
 
   async forward(pass: Pass): Promise<PassResult> {
-    const results = await this.#resultsOf(await this.#submissions.take(() => this.#submitPass(pass)));
+    const results = await this.#resultsOf(await this.#inTurn(() => this.#submitPass(pass)));
     const logprobs = results.flatMap((result) => result.logprobs);
     const lengths = pass.data.map(({ tensors }) => tensors.target_tokens!.data.length);
     if (String(logprobs.map(({ length }) => length)) !== String(lengths)) {
@@ -69,7 +69,7 @@ export class RemoteModel {
 
   /** The backward passes and the step are all queued before any result is awaited. Resolves to the gradient's norm. */
   async step(passes: Pass[], adam: AdamSettings): Promise<number | undefined> {
-    const { backward, step } = await this.#submissions.take(async () => {
+    const { backward, step } = await this.#inTurn(async () => {
       this.#holdsGradient = true;
       const backward: string[] = [];
       for (const pass of passes) backward.push(...(await this.#submitPass(pass)));
@@ -130,7 +130,7 @@ export class RemoteModel {
   }
 
   #submit(route: string, fields: object, onNumber?: (seqId: number) => void): Promise<string> {
-    return this.#submissions.take(() => {
+    return this.#inTurn(() => {
       onNumber?.(this.#nextSeqId);
       return this.#session.submit(this.#request(route, fields));
     });

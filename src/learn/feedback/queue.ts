@@ -1,4 +1,5 @@
 // Takes stored feedback to training, one batch at a time. The store is the record; this only keeps the order.
+import pLimit from "p-limit";
 import { WorkerStopped } from "../../engines/embedded/worker-client.ts";
 import { findVersion, parseReference } from "../../store/adapters.ts";
 import { countAttempt, type Feedback, findFeedback, pendingFeedback, settleFeedback } from "../../store/feedback.ts";
@@ -48,16 +49,14 @@ export function openFeedbackQueue(options: QueueOptions): FeedbackQueue {
   const releaseServed = holdServed(options);
   /** In order. Each has those who wait for it. */
   const waiting = new Map<string, (() => void)[]>();
-  let last: Promise<unknown> = Promise.resolve();
+  const oneAtATime = pLimit(1);
   let scheduled = false;
   let closed = false;
   let trouble: string | undefined;
   let retry: { timer?: NodeJS.Timeout; ms: number } = { ms: RETRY_MS.first };
 
   function inTurn<T>(job: () => Promise<T>): Promise<T> {
-    const result = last.then(() => (closed ? Promise.reject(new Error("The server is stopping.")) : job()));
-    last = result.catch(() => {});
-    return result;
+    return oneAtATime(() => (closed ? Promise.reject(new Error("The server is stopping.")) : job()));
   }
 
   function enqueue(feedback: readonly Feedback[]): void {
@@ -135,7 +134,7 @@ export function openFeedbackQueue(options: QueueOptions): FeedbackQueue {
     state: () => ({ pending: waiting.size, trouble }),
     async close(): Promise<void> {
       closed = true;
-      await last;
+      await oneAtATime(() => {});
       clearTimeout(retry.timer);
       releaseAll();
       releaseServed?.();

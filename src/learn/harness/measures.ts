@@ -1,5 +1,5 @@
 // The harness's four measures of one set of weights. Replies are greedy.
-import { ClusteredMean, type Estimate, estimate } from "../../envs/statistics.ts";
+import { type Estimate, estimateOfEach } from "../../envs/statistics.ts";
 import type { Verdict } from "../../store/adapters.ts";
 import type { Version } from "../../trace/trace.ts";
 import { judge } from "../gate.ts";
@@ -27,12 +27,6 @@ export interface Compliance {
   replies: { text: string; score: number }[];
 }
 
-function estimateOf(scores: number[]): Estimate {
-  const values = new ClusteredMean();
-  for (const [index, score] of scores.entries()) values.add(String(index), score);
-  return estimate(values);
-}
-
 export async function compliance(
   model: TrainableModel,
   version: Version | undefined,
@@ -46,7 +40,7 @@ export async function compliance(
       return { text, score: score(text, isFinished(model, reply)) };
     }),
   );
-  return { estimate: estimateOf(replies.map(({ score }) => score)), replies };
+  return { estimate: estimateOfEach(replies.map(({ score }) => score)), replies };
 }
 
 /** A reply ends as soon as it has the answer, which is most of what makes this cheap. */
@@ -58,7 +52,7 @@ export async function capability(model: TrainableModel, version: Version | undef
     const reply = await complete(model, { prompt, version, maxTokens: ANSWER_TOKENS }, answered);
     return Number(answered.test(`${textOfCompletion(model, reply)}${isFinished(model, reply) ? "\n" : ""}`));
   });
-  return estimateOf(await Promise.all(passes));
+  return estimateOfEach(await Promise.all(passes));
 }
 
 export async function margin(

@@ -1,5 +1,5 @@
 // What a lesson changed, on prompts that it was not taught on. Only this file sees the expected pattern.
-import { ClusteredMean, estimate } from "../../envs/statistics.ts";
+import { type Estimate, estimateOfEach } from "../../envs/statistics.ts";
 import type { Version } from "../../trace/trace.ts";
 import { complete, renderPrompt, type TrainableModel, textOfCompletion } from "../sequences.ts";
 import { withLesson } from "./demonstrations.ts";
@@ -53,11 +53,8 @@ export async function measure(
     .map((change, index) => ({ ...change, inContext: old[texts.length + index]! }));
   const others = changes.slice(heldOut.length);
 
-  function share<When extends string>(rows: Record<When, string>[], when: When): ReturnType<typeof estimate> | null {
-    if (!expect) return null;
-    const matches = new ClusteredMean();
-    for (const [index, row] of rows.entries()) matches.add(String(index), Number(expect.test(row[when])));
-    return estimate(matches);
+  function share<When extends string>(rows: Record<When, string>[], when: When): Estimate | undefined {
+    return expect && estimateOfEach(rows.map((row) => Number(expect.test(row[when]))));
   }
   const shareOf = <When extends string>(rows: Record<When, string>[], when: When): number | null =>
     share(rows, when)?.mean ?? null;

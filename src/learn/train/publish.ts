@@ -1,5 +1,6 @@
 // Makes the best step's weights a version. The version that it would replace competes on the validation tasks too.
-import { findAdapter, findHead, publishVersion, type Verdict } from "../../store/adapters.ts";
+import { findAdapter, findHead, type Verdict } from "../../store/adapters.ts";
+import { publishVersion } from "../../store/publish-version.ts";
 import { saveTraining, type Training } from "../../store/trainings.ts";
 import { messageOf } from "../../trace/errors.ts";
 import type { Version } from "../../trace/trace.ts";

@@ -2,7 +2,6 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { type Adapter, findVersion } from "../../store/adapters.ts";
-import { type Feedback, findFeedback } from "../../store/feedback.ts";
 import {
   listVersions,
   pinVersion,
@@ -10,7 +9,8 @@ import {
   rollBack,
   unpinVersion,
   useVersion,
-  type VersionRecord,
+  type VersionWithFeedback,
+  withFeedback,
 } from "../../store/history.ts";
 import type { Store } from "../../store/store.ts";
 import { CallError, UsageError } from "../../trace/errors.ts";
@@ -23,8 +23,8 @@ const VersionBody = z.strictObject({ version: z.int().min(0) });
 const DownloadQuery = z.object({ format: z.enum(["peft", "gguf"]).default("peft") });
 
 export interface AdapterHistory extends Adapter {
-  /** Newest first. `feedback` is what made each, less any that has been deleted. */
-  versions: (VersionRecord & { feedback: Feedback[] })[];
+  /** Newest first. */
+  versions: VersionWithFeedback[];
   next: number | null;
 }
 
@@ -35,10 +35,7 @@ export function adapterRoutes(store: Store): Hono {
     const { offset } = queryOf(c, Offset);
     const adapter = requireAdapter(store, c.req.param("name"));
     const all = listVersions(store, adapter.name);
-    const versions = all.slice(offset, offset + PAGE).map((version) => {
-      const ids = "feedback" in version.origin ? version.origin.feedback : [];
-      return { ...version, feedback: ids.flatMap((id) => findFeedback(store, id) ?? []) };
-    });
+    const versions = all.slice(offset, offset + PAGE).map((version) => withFeedback(store, version));
     const next = offset + PAGE < all.length ? offset + PAGE : null;
     return c.json({ ...adapter, versions, next } satisfies AdapterHistory);
   });

@@ -7,7 +7,7 @@ import { zeros } from "../../../src/engines/embedded/tensor.ts";
 import { adapterDownload } from "../../../src/engines/export/download.ts";
 import { exportAdapter } from "../../../src/engines/export/export-adapter.ts";
 import { ADAPTER_FORMATS } from "../../../src/engines/export/formats.ts";
-import { publishVersion } from "../../../src/store/adapters.ts";
+import { publishVersion } from "../../../src/store/publish-version.ts";
 import { openStore } from "../../../src/store/store.ts";
 import { turnloom } from "../../support/cli.ts";
 import { scratchFolder } from "../../support/scratch.ts";

@@ -1,8 +1,7 @@
 // Two runs, task by task.
-import { type Comparison, compare } from "../../../envs/compare.ts";
-import { taskValues } from "../../../envs/summary.ts";
-import { contentHash } from "../../../envs/tasks.ts";
-import { attemptsAt, findRun, findTask, lastAttempts, listTasks, type Run, type RunTask } from "../../../store/runs.ts";
+import { type Comparison, compare, sameTask } from "../../../envs/compare.ts";
+import { storedValues } from "../../../envs/summary.ts";
+import { findRun, findTask, listTasks, type Run, type RunTask } from "../../../store/runs.ts";
 import type { Store } from "../../../store/store.ts";
 import { cellsOf, type GridCell, labelOf } from "./runs.ts";
 
@@ -40,16 +39,15 @@ export async function comparison(store: Store, query: ComparisonQuery): Promise<
   const rows: TaskComparison["rows"] = [];
   let total = 0;
 
-  function valueIn({ rollouts }: Run, task: RunTask): number | undefined {
-    const scored = lastAttempts(attemptsAt(store, task)).flatMap(({ scores }) => scores ?? []);
-    const values = taskValues(scored, rollouts);
+  function valueIn(run: Run, task: RunTask): number | undefined {
+    const values = storedValues(store, task, run);
     for (const name of values.keys()) metrics.add(name);
     return values.get(metric);
   }
 
   for (const first of listTasks(store, baseline.id)) {
     const second = findTask(store, candidate.id, first.id);
-    if (!second || contentHash(JSON.parse(first.data)) !== contentHash(JSON.parse(second.data))) continue;
+    if (!second || !sameTask(first, second)) continue;
     const [before, after] = [valueIn(baseline, first), valueIn(candidate, second)];
     if (before === undefined || after === undefined || !SIGNS[show].includes(Math.sign(after - before))) continue;
     if (total++ < offset || rows.length === PAGE) continue;

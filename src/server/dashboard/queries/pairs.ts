@@ -4,6 +4,7 @@ import { pairsOfRun } from "../../../datasets/pairs/run-pairs.ts";
 import type { PairSide } from "../../../datasets/pairs/trace-pairs.ts";
 import { findTask } from "../../../store/runs.ts";
 import type { Store } from "../../../store/store.ts";
+import { countInto } from "../../../trace/counts.ts";
 import type { Message } from "../../../trace/message.ts";
 import { wordsOf } from "../text-index.ts";
 import { labelOf } from "./runs.ts";
@@ -35,9 +36,7 @@ export interface PairList {
 
 export function pairs(store: Store, run: string, { by, offset }: { by: PairReward; offset: number }): PairList {
   const list: PairList = { total: 0, next: null, skipped: {}, rows: [] };
-  const skip = (reason: string): void => {
-    list.skipped[reason] = (list.skipped[reason] ?? 0) + 1;
-  };
+  const skip = (reason: string): void => countInto(list.skipped, reason);
   for (const { task, agent, prompt, chosen, rejected } of pairsOfRun(store, run, { by, skip })) {
     if (list.total++ < offset) continue;
     if (list.rows.length === PAGE) list.next = offset + PAGE;
