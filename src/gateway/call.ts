@@ -1,6 +1,7 @@
 // One call from end to end: limits and hooks, the engine, and the commit that comes before the reply's last byte.
 import { policyVersionOf } from "../store/policy-versions.ts";
 import type { Store } from "../store/store.ts";
+import { StoreError } from "../store/store-error.ts";
 import { CallError, messageOf } from "../trace/errors.ts";
 import type { ChatRequest, Reply } from "../trace/exchange.ts";
 import type { Message } from "../trace/message.ts";
@@ -133,6 +134,8 @@ function withMessage(reply: Reply, message: Message): Reply {
 
 export function asCallError(error: unknown, signal?: AbortSignal): CallError {
   if (error instanceof CallError) return error;
+  if (error instanceof StoreError)
+    return new CallError("internal", error.message, { status: error.status, cause: error });
   if (signal?.aborted) return new CallError("cancelled", "The call was cancelled.", { cause: error });
   return new CallError("internal", messageOf(error), { cause: error });
 }

@@ -54,15 +54,20 @@ export async function commitEntry(store: Store, live: LiveTrace, entry: Entry): 
   }
 }
 
-/** Memory changes last, so that a write that throws leaves it alone. */
+/** Memory gets the entry last, so that a write that throws leaves it alone. */
 function writeEntry(store: Store, { trace, origin }: LiveTrace, { turn, call, continuation, stop, gold }: Entry): void {
+  const writer = traceWriter(store, trace.info, trace.nodes.length + trace.calls.length > 0);
+  if (writer.stored.nodes > trace.nodes.length || writer.stored.calls > trace.calls.length) {
+    // Another process has added to the trace during this call.
+    const { nodes, calls } = loadTrace(store, trace.info.id)!;
+    Object.assign(trace, { nodes, calls });
+  }
   const { nodes, correction }: Placement = turn ? placeTurn(trace, turn, Date.now()) : { nodes: [] };
   if (nodes[0] && trace.nodes.length === 0) nodes[0].fork = origin;
   if (gold && nodes.at(-1)?.message.role === "assistant") nodes.at(-1)!.extra = { gold };
-  const writer = traceWriter(store, trace.info, trace.nodes.length + trace.calls.length > 0);
   for (const [index, node] of nodes.entries()) writer.addNode(trace.nodes.length + index, node);
   const corrected = correction && { ...trace.nodes[correction.node]!, routing: correction.routing };
-  if (corrected) writer.replaceNode(correction.node, corrected);
+  if (corrected) writer.replaceRouting(correction.node, correction.routing);
   if (call) {
     if (turn) call.node = trace.nodes.length + nodes.length - 1;
     const seen = trace.info.run === undefined ? (call.rewritten ?? turn?.completion?.message) : undefined;

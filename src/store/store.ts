@@ -97,9 +97,19 @@ export function openStore(home: string = DEFAULT_HOME): Store {
     copyTo: (file) => backup(db, file, { rate: 4096 }),
     close(): void {
       flush();
+      if (sql("SELECT total_changes() AS count").get().count > 0) emptyLog(db);
       db.close();
     },
   };
+}
+
+/** SQLite would do this on closing, but the binding keeps a connection until its statements are garbage collected. */
+function emptyLog(db: DatabaseSyncInstance): void {
+  try {
+    db.exec("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+  } catch {
+    // The disk may be full. Nothing is lost: the log is read when the store is next opened.
+  }
 }
 
 /** What the database and its log take on disk. */

@@ -1,8 +1,8 @@
 // Reading and writing traces. Run the writers inside `store.commit` or `store.commitDurably`.
 import { CallError } from "../trace/errors.ts";
 import { lastReply } from "../trace/graph.ts";
-import type { Call, Trace, TraceInfo, TraceNode } from "../trace/trace.ts";
-import { type NodeRow, nodeToRow, rowToNode } from "./node-rows.ts";
+import type { Call, Routing, Trace, TraceInfo, TraceNode } from "../trace/trace.ts";
+import { insertNode, NODE_COLUMNS, type NodeRow, rowToNode, updateRouting, WHOLE_NODES } from "./node-rows.ts";
 import type { Store } from "./store.ts";
 
 function insertTrace(store: Store, info: TraceInfo): number {
@@ -29,8 +29,10 @@ export function updateInfo(store: Store, fallback: TraceInfo, change: (info: Tra
 
 /** Writes the parts of one trace, which is created from `info` if it is new. */
 export interface TraceWriter {
+  /** How many of each the store had when the writer was made. */
+  stored: { nodes: number; calls: number };
   addNode(position: number, node: TraceNode): void;
-  replaceNode(position: number, node: TraceNode): void;
+  replaceRouting(position: number, routing: Routing): void;
   addCall(position: number, call: Call, digests?: { continuation?: Uint8Array; said?: Uint8Array }): void;
   /** Lets `findReplyId` resolve a provider's id for a part of a reply. */
   addItem(itemId: string, call: Call): void;
@@ -38,17 +40,17 @@ export interface TraceWriter {
 
 /** A trace that has `begun` is not created again: it was deleted, and what follows would hang from nothing. */
 export function traceWriter(store: Store, info: TraceInfo, begun = false): TraceWriter {
-  const row = store.sql("SELECT seq, info ->> 'endedAt' AS endedAt FROM traces WHERE id = ?").get(info.id);
+  const row = store
+    .sql(`SELECT seq, info ->> 'endedAt' AS endedAt, (SELECT max(position) FROM nodes WHERE trace = seq) AS lastNode,
+         (SELECT max(position) FROM calls WHERE trace = seq) AS lastCall FROM traces WHERE id = ?`)
+    .get(info.id);
   if (row?.endedAt != null) throw new CallError("conflict", `The trace "${info.id}" was closed during this call.`);
   const seq: number | undefined = row?.seq ?? (begun ? undefined : insertTrace(store, info));
   if (seq === undefined) throw new CallError("conflict", `The trace "${info.id}" was deleted during this call.`);
-  const writeNode = (statement: string, position: number, node: TraceNode): void => {
-    const { data, tokens, logprobs, advantages, experts, mask_ids, mask_counts } = nodeToRow(node);
-    store.sql(statement).run(seq, position, data, tokens, logprobs, advantages, experts, mask_ids, mask_counts);
-  };
   return {
-    addNode: (position, node) => writeNode("INSERT INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", position, node),
-    replaceNode: (position, node) => writeNode("REPLACE INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", position, node),
+    stored: { nodes: (row?.lastNode ?? -1) + 1, calls: (row?.lastCall ?? -1) + 1 },
+    addNode: (position, node) => insertNode(store, seq, position, node),
+    replaceRouting: (position, routing) => updateRouting(store, seq, position, routing),
     addCall(position, call, digests) {
       store
         .sql("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?)")
@@ -84,14 +86,17 @@ export function loadTrace(store: Store, id: string): Trace | undefined {
   if (!row) return undefined;
   // Calls first: if another process adds a turn in between, no call points at a node that is missing.
   const calls: { data: string }[] = store.sql("SELECT data FROM calls WHERE trace = ? ORDER BY position").all(row.seq);
-  const nodes: NodeRow[] = store.sql("SELECT * FROM nodes WHERE trace = ? ORDER BY position").all(row.seq);
+  const nodes: NodeRow[] = store
+    .sql(`SELECT ${NODE_COLUMNS} FROM ${WHOLE_NODES} WHERE trace = ? ORDER BY position`)
+    .all(row.seq);
   return { info: JSON.parse(row.info), nodes: nodes.map(rowToNode), calls: calls.map(({ data }) => JSON.parse(data)) };
 }
 
 /** One node of the trace with this id, without the cost of the others. */
 export function loadNode(store: Store, id: string, position: number): TraceNode | undefined {
   const row = store
-    .sql("SELECT * FROM nodes WHERE trace = (SELECT seq FROM traces WHERE id = ?) AND position = ?")
+    .sql(`SELECT ${NODE_COLUMNS} FROM ${WHOLE_NODES}
+       WHERE trace = (SELECT seq FROM traces WHERE traces.id = ?) AND position = ?`)
     .get(id, position);
   return row && rowToNode(row);
 }

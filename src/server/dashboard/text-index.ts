@@ -1,6 +1,7 @@
 // Keeps `message_text` up with the stored messages, a few milliseconds at a time and only while the server is idle.
 import { performance } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
+import { rowToMessage, WHOLE_NODES } from "../../store/node-rows.ts";
 import type { Store } from "../../store/store.ts";
 import { MESSAGES_PER_TRACE } from "../../store/tables/search.ts";
 import { type Message, textOf } from "../../trace/message.ts";
@@ -12,7 +13,7 @@ const IDLE_BELOW = 0.2;
 
 /** Scripts without spaces. SQLite would take a whole sentence in them for one word. */
 const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Thai}]/gu;
-export const WORD_BREAK = "\u200b";
+const WORD_BREAK = "\u200b";
 
 export function withWordBreaks(text: string): string {
   return text.replace(UNSPACED, `${WORD_BREAK}$&${WORD_BREAK}`);
@@ -34,14 +35,14 @@ export async function indexSlice(store: Store): Promise<boolean> {
   if (countUnindexed(store) === 0) return false;
   await store.commit(() => {
     const waiting = store.sql(
-      `SELECT rowid, trace * ${MESSAGES_PER_TRACE} + position AS key, data FROM nodes
-       WHERE rowid > (SELECT last FROM indexed_nodes) ORDER BY rowid LIMIT ${SLICE.messages}`,
+      `SELECT nodes.rowid, trace * ${MESSAGES_PER_TRACE} + position AS key, data, text FROM ${WHOLE_NODES}
+       WHERE nodes.rowid > (SELECT last FROM indexed_nodes) ORDER BY nodes.rowid LIMIT ${SLICE.messages}`,
     );
     const rows: { rowid: number; key: number; text: string }[] = [];
     let characters = 0;
-    for (const { rowid, key, data } of waiting.iterate()) {
-      const text = wordsOf(JSON.parse(data).message).slice(0, SLICE.characters);
-      rows.push({ rowid, key, text });
+    for (const row of waiting.iterate()) {
+      const text = wordsOf(rowToMessage(row)).slice(0, SLICE.characters);
+      rows.push({ rowid: row.rowid, key: row.key, text });
       characters += text.length;
       if (characters >= SLICE.characters) break;
     }

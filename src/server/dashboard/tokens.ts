@@ -1,7 +1,7 @@
 // A branch's exact tokens, spelled by the tokenizer that made them.
 import { feedbackOnTrace, findSample } from "../../store/feedback.ts";
-import { rowToNode } from "../../store/node-rows.ts";
 import type { Store } from "../../store/store.ts";
+import { loadNode } from "../../store/traces.ts";
 import { CallError } from "../../trace/errors.ts";
 import { indicesTo, leavesOf, tokensOf } from "../../trace/graph.ts";
 import type { Role } from "../../trace/message.ts";
@@ -117,10 +117,7 @@ export async function branchTokens(
 
 /** One token's at a time, since a long branch has hundreds for each token. */
 export function expertsAt(store: Store, trace: string, { node, token }: { node: number; token: number }): TokenExperts {
-  const stored = store
-    .sql("SELECT nodes.* FROM traces JOIN nodes ON trace = seq WHERE id = ? AND position = ?")
-    .get(trace, node);
-  const found = stored ? rowToNode(stored) : undefined;
+  const found = loadNode(store, trace, node);
   if (!found?.routing || token >= found.tokens.length) {
     throw new CallError("not_found", `The trace "${trace}" has no routing for token ${token} of node ${node}.`);
   }

@@ -3,7 +3,8 @@ export const MESSAGES_PER_TRACE = 2 ** 20;
 
 // Writers of traces never touch these tables. The dashboard fills them when the server has time.
 export const SEARCH_TABLES = `
-CREATE VIRTUAL TABLE message_text USING fts5 (text, columnsize = 0);
+-- It keeps the words' places, and no copy of the text.
+CREATE VIRTUAL TABLE message_text USING fts5 (text, content = '', contentless_delete = 1);
 
 -- The rowid of the last node that has been indexed.
 CREATE TABLE indexed_nodes (last INTEGER NOT NULL) STRICT;

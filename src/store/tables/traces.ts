@@ -7,12 +7,23 @@ CREATE TABLE traces (
 ) STRICT;
 CREATE INDEX traces_by_run ON traces (run) WHERE run IS NOT NULL;
 
+-- The bulk of a long message, which any number of nodes share.
+CREATE TABLE bodies (
+  id INTEGER PRIMARY KEY,
+  digest BLOB NOT NULL UNIQUE,
+  -- JSON, compressed with brotli.
+  text BLOB NOT NULL,
+  tokens BLOB
+) STRICT;
+
 CREATE TABLE nodes (
   trace INTEGER NOT NULL REFERENCES traces ON DELETE CASCADE,
   position INTEGER NOT NULL,
   data TEXT NOT NULL,
-  -- Little-endian arrays: tokens and mask_* are uint32; logprobs and advantages are float32.
+  body INTEGER REFERENCES bodies,
+  -- Unsigned LEB128, here or in the body.
   tokens BLOB,
+  -- Little-endian arrays: logprobs and advantages are float32; mask_* are uint32.
   logprobs BLOB,
   advantages BLOB,
   experts BLOB,
@@ -20,6 +31,10 @@ CREATE TABLE nodes (
   mask_counts BLOB,
   UNIQUE (trace, position)
 ) STRICT;
+CREATE INDEX nodes_by_body ON nodes (body) WHERE body IS NOT NULL;
+CREATE TRIGGER forget_body AFTER DELETE ON nodes WHEN old.body IS NOT NULL BEGIN
+  DELETE FROM bodies WHERE id = old.body AND NOT EXISTS (SELECT 1 FROM nodes WHERE body = old.body);
+END;
 
 CREATE TABLE calls (
   trace INTEGER NOT NULL REFERENCES traces ON DELETE CASCADE,

@@ -1,7 +1,8 @@
 // Finds traces by the words of a message, or by an id.
+import { rowToMessage, WHOLE_NODES } from "../../../store/node-rows.ts";
 import type { Store } from "../../../store/store.ts";
 import { MESSAGES_PER_TRACE } from "../../../store/tables/search.ts";
-import { WORD_BREAK, withWordBreaks } from "../text-index.ts";
+import { withWordBreaks, wordsOf } from "../text-index.ts";
 import { excerpt } from "./excerpt.ts";
 
 /** Shorter prefixes fit so many words that they would be slow, and tell little. */
@@ -54,14 +55,15 @@ export function* hitsOf(store: Store, query: string, before: number): Generator<
 }
 
 export function matchAt(store: Store, key: number, query: string): Match {
-  const row = store.sql("SELECT text FROM message_text WHERE rowid = CAST(? AS INTEGER)").get(key);
-  const text: string = row?.text.replaceAll(WORD_BREAK, "") ?? "";
+  const [trace, node] = [Math.floor(key / MESSAGES_PER_TRACE), key % MESSAGES_PER_TRACE];
+  const row = store.sql(`SELECT data, text FROM ${WHOLE_NODES} WHERE trace = ? AND position = ?`).get(trace, node);
+  const text = row ? wordsOf(rowToMessage(row)) : "";
   const terms = termsOf(query);
   const pattern = [terms.join(" "), ...terms].map((term) => term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
   const { index = 0, 0: found = "" } = new RegExp(pattern, "i").exec(text) ?? {};
   const start = Math.max(0, index - CHARACTERS_BEFORE_MATCH);
   return {
-    node: key % MESSAGES_PER_TRACE,
+    node,
     before: (start > 0 ? "…" : "") + excerpt(text.slice(start, index)),
     found,
     after: excerpt(text.slice(index + found.length)),

@@ -1,5 +1,6 @@
 // A page of the list of traces, and one trace whole.
 import { type Feedback, feedbackOnTrace } from "../../../store/feedback.ts";
+import { rowToMessage, WHOLE_NODES } from "../../../store/node-rows.ts";
 import type { Store } from "../../../store/store.ts";
 import { findTrace } from "../../../store/traces.ts";
 import { leavesOf, rewardOf } from "../../../trace/graph.ts";
@@ -112,9 +113,9 @@ function rowOf(store: Store, seq: number): TraceRow | undefined {
   const stored: { data: string }[] = store.sql("SELECT data FROM calls WHERE trace = ? ORDER BY position").all(seq);
   const calls: Call[] = stored.map(({ data }) => JSON.parse(data));
   const firstSaid = (role: string, order: string): string => {
-    const query = `SELECT data FROM nodes WHERE trace = ? AND data ->> '$.message.role' = ? ORDER BY position ${order}`;
-    const node = store.sql(`${query} LIMIT 1`).get(seq, role);
-    return node ? excerpt(wordsOf(JSON.parse(node.data).message)) : "";
+    const query = `SELECT data, text FROM ${WHOLE_NODES} WHERE trace = ? AND data ->> '$.message.role' = ?`;
+    const node = store.sql(`${query} ORDER BY position ${order} LIMIT 1`).get(seq, role);
+    return node ? excerpt(wordsOf(rowToMessage(node))) : "";
   };
   const { id, startedAt, owner, agent, tags, run, task } = info;
   return {
