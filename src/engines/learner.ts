@@ -24,6 +24,14 @@ export interface Scores {
   top?: TopScores;
 }
 
+export interface ScoreOptions {
+  /** Absent for the base model. */
+  version?: Version;
+  topK?: number;
+  /** Lets an engine reuse what its sampler has cached of the prompts. The scores' rounding then depends on that cache. */
+  fromCache?: boolean;
+}
+
 export interface LoraShape {
   rank: number;
   alpha: number;
@@ -72,8 +80,7 @@ export interface Learner {
   readonly fixedTemperature?: true;
   /** Set where the engine chooses LoRA's alpha itself, whatever a shape says. */
   readonly fixedAlpha?: true;
-  /** Scores under a version, or under the base model. */
-  score(queries: readonly Query[], options?: { version?: Version; topK?: number }): Promise<Scores[]>;
+  score(queries: readonly Query[], options?: ScoreOptions): Promise<Scores[]>;
   /** Starts from a version and its optimiser state, or from fresh weights that change nothing yet. */
   open(from: Version | LoraShape, options?: { freshOptimiser?: boolean }): Promise<Draft>;
   /**

@@ -1,6 +1,5 @@
 import { UsageError } from "../../trace/errors.ts";
-import type { Version } from "../../trace/trace.ts";
-import type { Draft, Learner, Query, Scores } from "../learner.ts";
+import type { Draft, Learner, Query, ScoreOptions, Scores } from "../learner.ts";
 import { checkedGradients, checkQueries } from "../query-checks.ts";
 import type { Architecture } from "./architecture.ts";
 import { Turns } from "./turns.ts";
@@ -10,14 +9,14 @@ export function embeddedLearner(client: WorkerClient, architecture: Architecture
   async function score(
     worker: EngineWorker,
     queries: readonly Query[],
-    options: { version?: Version; draft?: number; topK?: number },
+    options: ScoreOptions & { draft?: number },
   ): Promise<Scores[]> {
-    const { version, draft, topK = 0 } = options;
+    const { version, fromCache, draft, topK = 0 } = options;
     checkQueries(queries, architecture);
     if (!Number.isInteger(topK) || topK < 0 || topK > architecture.vocabSize) {
       throw new UsageError(`topK must be a whole number up to ${architecture.vocabSize}, not ${topK}.`);
     }
-    return worker.call("score", { queries, version, draft, topK });
+    return worker.call("score", { queries, version, fromCache, draft, topK });
   }
 
   /** A worker that replaces a crashed one numbers its drafts afresh, so a draft stays with the one that opened it. */

@@ -16,9 +16,6 @@ import { type Workspace, Workspaces } from "./training/workspace.ts";
 import { Turns } from "./turns.ts";
 import { type LoadedVersion, Versions } from "./versions.ts";
 
-/** Short prompts are scored afresh, so that not even the rounding of their scores depends on what was sampled. */
-const SHORTEST_KNOWN_PREFIX = 256;
-
 interface OpenDraft {
   lora: Lora;
   optimizer: AdamW;
@@ -57,13 +54,13 @@ export class Engine implements Operations {
     });
   }
 
-  score({ queries, topK, version, draft }: Parameters<Operations["score"]>[0]): Promise<Scores[]> {
+  score({ queries, topK, version, fromCache, draft }: Parameters<Operations["score"]>[0]): Promise<Scores[]> {
     const loaded = version && this.#versions.load(version);
     const lora = draft === undefined ? loaded?.lora : this.#draft(draft).lora;
     return this.#scoring.take(async () => {
       const workspace = this.#workspaces.take();
       const tree = buildPrefixTree(queries);
-      const known = draft === undefined ? await this.#knownPrefix(loaded, tree, workspace) : undefined;
+      const known = fromCache ? await this.#knownPrefix(loaded, tree, workspace) : undefined;
       const scores = await new Pass(this.#model, lora, { queries, tree, known }, workspace).forward({ topK });
       this.#workspaces.giveBack(workspace);
       return scores;
@@ -124,7 +121,6 @@ export class Engine implements Operations {
   ): Promise<KnownPrefix | undefined> {
     const fitting = Math.floor(this.#setup.activationBytes / 2 / cacheBytesPerToken(this.#model.architecture));
     const tokens = tree.tokens.slice(0, Math.min(distinctReadouts(tree)[0] ?? 0, fitting));
-    if (tokens.length < SHORTEST_KNOWN_PREFIX) return undefined;
     return this.#scheduler.copyCached(version, tokens, workspace.allocate);
   }
 

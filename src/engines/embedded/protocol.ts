@@ -1,6 +1,6 @@
 // What the main thread and the worker say to each other.
 import type { Version } from "../../trace/trace.ts";
-import type { AdamSettings, LoraShape, Query, Scores } from "../learner.ts";
+import type { AdamSettings, LoraShape, Query, ScoreOptions, Scores } from "../learner.ts";
 import type { SampledTokens, SampleEnd, SampleRequest } from "../sampler.ts";
 import type { Architecture } from "./architecture.ts";
 import type { Device } from "./devices.ts";
@@ -28,7 +28,7 @@ export interface Operations {
   /** Answers once the weights have loaded. */
   ready(nothing: undefined): void;
   sample(request: Omit<SampleRequest, "signal"> & { seed: number }, context: CallContext): Promise<SampleEnd>;
-  score(input: { queries: readonly Query[]; topK?: number; version?: Version; draft?: number }): Promise<Scores[]>;
+  score(input: ScoreOptions & { queries: readonly Query[]; draft?: number }): Promise<Scores[]>;
   openDraft(input: { from: Version | LoraShape; freshOptimiser?: boolean }): number;
   forward(input: { draft: number; queries: readonly Query[] }): Promise<Float32Array[]>;
   /** Without gradients, the forward pass is only let go. */

@@ -19,7 +19,7 @@ async function trainedVersion(seed: number) {
   return saved(draft);
 }
 
-/** The learner scores a short prompt without the cache or another sequence, so it shows what a cold start would have given. */
+/** The learner has no cache and no other sequence in sight, so it shows what a cold start would have given. */
 async function expectAsScored(prompt: number[], overrides: Partial<SampleRequest>) {
   const reply = await run(prompt, overrides);
   const query = queryFrom([...prompt, ...reply.tokens], prompt.length, { temperature: overrides.temperature || 1 });
@@ -73,25 +73,24 @@ describe("the prefix cache", () => {
     expect(replies.map(({ cachedTokens }) => cachedTokens)).toEqual([0, 30, 30]);
   });
 
-  test("a long prompt scores the same once it has been sampled from, wholly or in part, under any version", async () => {
-    const prompt = randomIds(30, 300);
-    const queries = [queryFrom([...prompt, 1, 2], 300), queryFrom([...prompt.slice(0, 150), 3, 4, 5], 151)];
+  test("scores are the same from a cache that has none, part or all of a prompt, or has it for another version", async () => {
+    const prompt = randomIds(30, 60);
+    const whole = queryFrom([...prompt, 1, 2], 60);
+    const forked = [...prompt.slice(0, 25), ...randomIds(31, 30)];
+    const batches = [[whole], [whole, queryFrom(forked, 50)], [whole, queryFrom(forked, 20)]];
     const versions = [undefined, await trainedVersion(5)];
-    const scores = async () => {
-      const each = versions.flatMap((version) => [
-        engine.learner.score([queries[0]!], { version }),
-        engine.learner.score([queries[0]!, queryFrom([...prompt.slice(0, 150), ...randomIds(31, 140)], 288)], {
-          version,
-        }),
-        engine.learner.score(queries, { version }),
-      ]);
+    async function scores(fromCache: boolean) {
+      const each = versions.flatMap((version) =>
+        batches.map((one) => engine.learner.score(one, { version, fromCache })),
+      );
       return allLogprobs((await Promise.all(each)).flat());
-    };
-    const cold = await scores();
-    for (const [length, version] of [[200], [300], [300, versions[1]]] as const) {
-      await run(prompt.slice(0, length), { version });
-      expectClose(await scores(), cold, 1e-4);
     }
+    const afresh = await scores(false);
+    for (const [length, version] of [[40], [60], [60, versions[1]]] as const) {
+      await run(prompt.slice(0, length), { version });
+      expectClose(await scores(true), afresh, 1e-4);
+    }
+    expect(await scores(false)).toEqual(afresh);
   });
 
   test("a new version reuses nothing from the base or another version", async () => {
