@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { CallError, messageOf, UsageError } from "../trace/errors.ts";
 import { adaptersCommand } from "./commands/adapters.ts";
+import { backupCommand } from "./commands/backup.ts";
 import { checkCommand } from "./commands/check.ts";
 import { compareCommand } from "./commands/compare.ts";
 import { evalCommand } from "./commands/eval.ts";
@@ -11,7 +12,9 @@ import { exportCommand } from "./commands/export.ts";
 import { forgetCommand } from "./commands/forget.ts";
 import { importCommand } from "./commands/import.ts";
 import { initCommand } from "./commands/init.ts";
+import { keysCommand } from "./commands/keys.ts";
 import { pairsCommand } from "./commands/pairs.ts";
+import { pruneCommand } from "./commands/prune.ts";
 import { runCommand } from "./commands/run.ts";
 import { serveCommand } from "./commands/serve.ts";
 import { teachCommand } from "./commands/teach.ts";
@@ -39,6 +42,9 @@ for (const command of [
   compareCommand(),
   adaptersCommand(),
   forgetCommand(),
+  keysCommand(),
+  backupCommand(),
+  pruneCommand(),
   initCommand(),
   pairsCommand(),
   checkCommand(),
