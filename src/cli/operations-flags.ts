@@ -1,5 +1,4 @@
 // The flags of `serve` for those who run it as a service, and how it ends.
-import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, Option } from "commander";
 import { LOG_LEVELS, type LogLevel } from "../server/operations/log.ts";
 import type { Server } from "../server/serve.ts";
@@ -25,10 +24,10 @@ export function stopOnSignal(server: Server, drainSeconds: number): void {
   async function stop(): Promise<void> {
     if (deadline) return deadline.abort();
     deadline = new AbortController();
-    setTimeout(stop, drainSeconds * 1000);
+    setTimeout(stop, drainSeconds * 1000).unref();
     await server.drain(deadline.signal);
-    await Promise.race([server.close(), sleep(CLOSING_MS)]);
-    process.exit();
+    setTimeout(() => process.exit(), CLOSING_MS).unref();
+    await server.close();
   }
   process.on("SIGTERM", stop).on("SIGINT", stop);
 }

@@ -1,6 +1,7 @@
 import type { Hono } from "hono";
 import type { Store } from "../store/store.ts";
 import { CallError } from "../trace/errors.ts";
+import type { Permit } from "../trace/permit.ts";
 import type { Call, Trace } from "../trace/trace.ts";
 import { asCallError } from "./call.ts";
 import { type Desk, type PublicOptions, publicDesks, rolloutDesk, type Visitor } from "./desk.ts";
@@ -44,8 +45,8 @@ export function createGateway(options: GatewayOptions): Gateway {
   const publicDesk = model && publicDesks({ ...options, model, onReply });
   let stopping = false;
 
-  function onReply(trace: Trace, id: string): void {
-    options.onReply?.(trace, id);
+  function onReply(trace: Trace, id: string, permit: Permit): void {
+    options.onReply?.(trace, id, permit);
     onCall?.({ call: trace.calls.findLast((call) => call.id === id)!, trace: trace.info.id });
   }
 

@@ -2,7 +2,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { cp, mkdir, rename, rm, stat } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
-import { DatabaseSync } from "@photostructure/sqlite";
 import { messageOf, UsageError } from "../trace/errors.ts";
 import { versionAt } from "./adapters.ts";
 import { bytesIn, flush, pathsIn } from "./folders.ts";
@@ -114,18 +113,19 @@ async function copyFolder(from: string, to: string): Promise<boolean> {
 async function copyDatabase(snapshot: Store, to: string): Promise<void> {
   await snapshot.copyTo(join(to, PARTIAL));
   snapshot.sql("ROLLBACK").run();
-  refuseDamaged(join(to, PARTIAL));
+  refuseDamaged(snapshot, join(to, PARTIAL));
   for (const path of pathsIn(to)) flush(path);
   await rename(join(to, PARTIAL), join(to, DATABASE_FILE));
   for (const path of [to, dirname(to)]) flush(path);
 }
 
-function refuseDamaged(file: string): void {
-  const copy = new DatabaseSync(file);
+/** A connection of its own would keep the file open until it was garbage collected. */
+function refuseDamaged(store: Store, file: string): void {
+  store.sql("ATTACH ? AS copy").run(file);
   try {
-    const { quick_check: verdict } = copy.prepare("PRAGMA quick_check(1)").get();
+    const { quick_check: verdict } = store.sql("PRAGMA copy.quick_check(1)").get();
     if (verdict !== "ok") throw new Error(`the database is damaged: ${verdict}`);
   } finally {
-    copy.close();
+    store.sql("DETACH copy").run();
   }
 }

@@ -97,6 +97,7 @@ export function openStore(home: string = DEFAULT_HOME): Store {
     copyTo: (file) => backup(db, file, { rate: 4096 }),
     close(): void {
       flush();
+      if (db.isTransaction) db.exec("ROLLBACK");
       if (sql("SELECT total_changes() AS count").get().count > 0) emptyLog(db);
       db.close();
     },

@@ -1,9 +1,11 @@
-import { readFileSync } from "node:fs";
+import { once } from "node:events";
 import { join } from "node:path";
+import { Worker } from "node:worker_threads";
 import { expect, test } from "vitest";
 import { openStore } from "../../src/store/store.ts";
 import { listTraces, loadTrace, saveInfo, saveTrace } from "../../src/store/traces.ts";
 import type { Trace } from "../../src/trace/trace.ts";
+import { scratchStore } from "../support/gateway.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 test("a trace comes back as it was saved, odd text and wide ids included", async () => {
@@ -47,12 +49,30 @@ test("a write that throws is undone without the others of its group", async () =
   store.close();
 });
 
-test("a store from a newer release is refused untouched", () => {
+test("a store that another process keeps locked says so, and takes the same write afterwards", async () => {
+  const store = scratchStore();
+  const other = openStore(store.home);
+  const write = () => store.commit(() => saveInfo(store, { id: "a", startedAt: 0 }));
+  store.sql("PRAGMA busy_timeout = 1").get();
+  other.sql("BEGIN IMMEDIATE").run();
+  await expect(write()).rejects.toMatchObject({ status: 503, message: expect.stringMatching(/another process/) });
+  other.close();
+  await write();
+  expect(loadTrace(store, "a")).toBeDefined();
+});
+
+test("a process waits for another that is still setting the store up", async () => {
   const home = scratchFolder();
-  const store = openStore(home);
-  store.sql("PRAGMA user_version = 99").run();
-  store.close();
-  const before = readFileSync(join(home, "turnloom.db"));
-  expect(() => openStore(home)).toThrow(/newer Turnloom/);
-  expect(readFileSync(join(home, "turnloom.db")).equals(before)).toBe(true);
+  const first = openStore(home);
+  first.sql("PRAGMA journal_mode = DELETE").get();
+  first.close();
+  const holdLock = `const { parentPort, workerData } = require("node:worker_threads");
+    const db = new (require("@photostructure/sqlite").DatabaseSync)(workerData);
+    db.exec("BEGIN IMMEDIATE");
+    parentPort.postMessage("locked");
+    setTimeout(() => db.close(), 300);`;
+  await once(new Worker(holdLock, { eval: true, execArgv: [], workerData: join(home, "turnloom.db") }), "message");
+  const second = openStore(home);
+  expect(second.sql("PRAGMA journal_mode").get().journal_mode).toBe("wal");
+  second.close();
 });

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { readFileSync, symlinkSync } from "node:fs";
+import { readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { describe, expect, test } from "vitest";
@@ -113,15 +113,22 @@ describe("the worker", () => {
     await expect(once(worker, "exit")).rejects.toThrow(/ORT_DISABLE_TELEMETRY=1/);
   });
 
-  test("fails pending and later requests when it dies", async () => {
+  test("fails pending requests when it dies, and is started again until the model loads", async () => {
     const started = new Promise<Worker>((resolve) => process.once("worker", resolve));
-    const { sampler, learner } = await openForTest(tinyModel());
+    const folder = tinyModel();
+    const { sampler, learner } = await openForTest(folder);
     void (await started).terminate();
     await expect(collect(sampler, endless)).rejects.toMatchObject({
       kind: "provider",
       message: expect.stringMatching(/worker stopped/),
     });
-    await expect(learner.score([])).rejects.toThrow(/worker stopped/);
+    rmSync(join(folder, "model.safetensors"));
+    await expect(learner.score([])).rejects.toMatchObject({
+      status: 503,
+      message: expect.stringMatching(/has no model.safetensors/),
+    });
+    writeTinyModel(folder);
+    expect(await learner.score([])).toEqual([]);
   });
 
   test("fails a reply that is under way when it is closed", async () => {
