@@ -73,6 +73,7 @@ function parsed(option: Option, key: string, value: TomlValue): unknown {
     if (typeof value !== "boolean") throw new Error("Give true or false.");
     return option.negate && flagName(key) === flagName(option.name()) ? !value : value;
   }
+  if (value === "") throw new Error("Give a value, or remove the line.");
   const { parseArg } = option;
   const texts = isTable(value)
     ? Object.entries(value).map(([name, item]) => `${name}=${JSON.stringify(item)}`)

@@ -5,8 +5,9 @@ import { fileURLToPath } from "node:url";
 import type { z } from "zod";
 import { messageOf, UsageError } from "../trace/errors.ts";
 import { isRecord, issuesOf } from "./checks.ts";
-import { jsonRows } from "./json-rows.ts";
+import { jsonRows, textLines } from "./json-rows.ts";
 import { parquetRows } from "./parquet-rows.ts";
+import { fitted } from "./task-fields.ts";
 import { textOfFile } from "./text-file.ts";
 
 interface Row {
@@ -19,14 +20,14 @@ const READERS: Record<string, (path: string) => AsyncIterable<Row>> = {
   ".jsonl": json,
   ".ndjson": json,
   ".json": json,
-  ".csv": csv,
-  ".tsv": (path) => delimited(path, "\t"),
+  ".csv": delimited,
+  ".tsv": delimited,
   ".parquet": parquet,
 };
 
 /**
  * Streams tasks from JSONL, a JSON array, CSV, TSV or Parquet, and checks each against `schema`.
- * A CSV cell is a string, or missing if it is empty. Read a number with `z.coerce.number()`.
+ * A field may be named in another letter case than the schema's. A CSV cell is a string, or missing if it is empty. Read a number with `z.coerce.number()`.
  *
  * @example
  * tasks: taskFile(new URL("./quiz.jsonl", import.meta.url), z.object({ question: z.string(), answer: z.string() }))
@@ -51,7 +52,7 @@ export function taskFile<Schema extends z.ZodType>(
 }
 
 function checkRow<Schema extends z.ZodType>({ value, place }: Row, schema: Schema): z.output<Schema> {
-  const parsed = schema.safeParse(value);
+  const parsed = schema.safeParse(fitted(value, schema));
   if (parsed.success) return parsed.data;
   const fields = isRecord(value) ? ` Its fields are ${JSON.stringify(Object.keys(value))}.` : "";
   throw new Error(`${place}: ${issuesOf(parsed.error)}.${fields}`);
@@ -73,32 +74,37 @@ function parseRow(text: string, place: string): unknown {
 }
 
 /** The header alone decides. The parser's `delimiter_auto` counts characters in the cells too, and prose misleads it. */
-async function* csv(path: string): AsyncGenerator<Row> {
-  for await (const start of textOfFile(path)) {
-    const [header = ""] = /\S.*/.exec(start) ?? [];
-    return yield* delimited(path, header.includes(";") && !header.includes(",") ? ";" : ",");
+async function layoutOf(path: string): Promise<{ delimiter: string; ltrim: boolean }> {
+  let header = "";
+  for await (const { text } of textLines(path)) {
+    header = text;
+    break;
   }
+  const delimiter = ["\t", ",", ";"].find((one) => header.includes(one)) ?? (/\.tsv$/i.test(path) ? "\t" : ",");
+  return { delimiter, ltrim: delimiter !== "\t" && header.includes(`${delimiter} `) };
 }
 
-async function* delimited(path: string, delimiter: string): AsyncGenerator<Row> {
+async function* delimited(path: string): AsyncGenerator<Row> {
   const { parse } = await import("csv-parse");
-  const parser = parse({ delimiter, record_delimiter: ["\r\n", "\n", "\r"], relax_column_count: true, info: true });
+  const layout = await layoutOf(path);
+  const parser = parse({ ...layout, record_delimiter: ["\r\n", "\n", "\r"], relax_column_count: true, info: true });
   // An error reaches the loop below, through the parser.
   pipeline(textOfFile(path), parser, () => {});
   let recordOf: ((cells: string[], place: string) => object) | undefined;
   for await (const { record, info } of parser) {
-    const cells: string[] = record;
+    // A line break inside a cell is part of the prompt and of the task's id, whichever system saved it.
+    const cells = (record as string[]).map((cell) => cell.replace(/\r\n?/g, "\n"));
     const place = `line ${info.lines}`;
     if (cells.every((cell) => !cell.trim())) continue;
     if (recordOf) yield { value: recordOf(cells, place), place };
-    else recordOf = recordReader(cells);
+    else recordOf = recordReader(cells, layout.ltrim);
   }
 }
 
-function recordReader(header: string[]): (cells: string[], place: string) => object {
+function recordReader(header: string[], isSpaced: boolean): (cells: string[], place: string) => object {
   const names = columnNames(header);
   // A header such as "a, b" shows that spaces around cells are layout.
-  const padded = header.some((name, at) => name !== names[at]);
+  const padded = isSpaced || header.some((name, at) => name !== names[at]);
   return (cells, place) => {
     if (cells.length !== names.length) {
       throw new Error(`${place} has ${cells.length} cells, but the header is ${JSON.stringify(names)}.`);
@@ -111,9 +117,9 @@ function recordReader(header: string[]): (cells: string[], place: string) => obj
 
 function columnNames(header: string[]): string[] {
   const names = header.map((name) => name.trim());
-  if (names.length === 1 && /[;|\t,]/.test(names[0]!)) {
+  if (names.length === 1 && names[0]!.includes("|")) {
     throw new Error(
-      `its header is one cell, ${JSON.stringify(names[0])}. Separate a .csv by commas or semicolons, and a .tsv by tabs.`,
+      `its header is one cell, ${JSON.stringify(names[0])}. Separate the cells by commas, semicolons or tabs.`,
     );
   }
   const repeated = names.find((name, at) => name !== "" && names.indexOf(name) !== at);

@@ -12,7 +12,7 @@ function utf8Decoder(): (bytes: Buffer, isLast: boolean) => string {
   const decoder = new TextDecoder("utf-8", { fatal: true });
   return (bytes, isLast) => {
     // UTF-16 without a mark is often valid UTF-8, with a NUL beside each letter.
-    if (bytes.includes(0)) throw new Error(NOT_UTF8);
+    if (bytes.includes(0)) throw new Error("it has NUL bytes, as UTF-16 does. Save it as UTF-8 text, without them.");
     try {
       return decoder.decode(bytes, { stream: !isLast });
     } catch {
