@@ -42,7 +42,7 @@ export async function scoreAsTeacher(
   queries: readonly Query[],
   topK: number | undefined,
 ): Promise<Scores[]> {
-  const first = await learner.score(queries, { version: teacher[0]!.version, topK });
+  const first = await learner.score(queries, { version: teacher[0]!.version, topK, fromCache: true });
   if (teacher.length === 1) return first;
 
   const onTopIds = topK ? queries.map((query, index) => ({ ...query, targets: first[index]!.top!.ids })) : [];
