@@ -11,7 +11,8 @@ import { newId } from "../src/trace/ids.ts";
 import { inCheckout, withProgram, withScratch } from "./programs.ts";
 import { median, type Row } from "./row.ts";
 
-const STREAMS = 1000;
+/** A tenth more than are to be held, since at any moment some are between two calls. */
+const STREAMS = 1100;
 const MINUTES = Number(process.env.SOAK_MINUTES ?? 10);
 /** A reply has this many words, a second apart. */
 const WORDS = 20;

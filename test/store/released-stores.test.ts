@@ -59,7 +59,7 @@ test.each(readdirSync(ARCHIVES))("%s opens whole, serves its adapter, and goes o
   expect(findFeedback(store, feedback.trained)).toMatchObject({ call: calls.first.id, text: "Say hello.", version: 1 });
   expect(findSample(store, feedback.trained)!.teacherText).toContain("Say hello.");
   expect(findFeedback(store, feedback.pending)).toMatchObject({ status: "pending" });
-  expect(summarize(store, run)).toMatchObject({ episodes: 4, reward: { mean: 0.5 } });
+  expect(summarize(store, run)).toMatchObject({ episodes: 4, reward: 0.5 });
   expect(listSteps(store, training)).toHaveLength(1);
   expect(listVersions(store, findTraining(store, training)!.adapter)).toMatchObject([{ origin: { training } }]);
 
