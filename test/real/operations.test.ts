@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { chat, chunksOf, gate, send, textOfChunks, user } from "../gateway/chat.ts";
-import { startServe, turnloom } from "../support/cli.ts";
+import { startServe, TURNLOOM, turnloom } from "../support/cli.ts";
 import { startFakeProvider } from "../support/fake-provider.ts";
 import { post } from "../support/gateway.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -75,4 +75,13 @@ test("a busy server is backed up and pruned without an error, and the backup ser
   for (const path of [`traces/${first.id}`, `feedback/${feedback.id}`]) {
     expect((await fetch(`${restored.url}/v1/${path}`)).status).toBe(200);
   }
+});
+
+test.runIf(process.platform === "linux")("a server whose log is on a full disk goes on, and still stops", async () => {
+  const provider = await startFakeProvider(["Hello"]);
+  const options = { cwd: scratchFolder(), command: ["sh", "-c", 'exec "$@" 2>/dev/full', "sh", ...TURNLOOM] };
+  const { url, child } = await startServe([...relayTo(provider.url), "--log-level", "info"], options);
+  for (let count = 0; count < 3; count++) await chat(url, [user("Hi")]);
+  child.kill("SIGTERM");
+  expect(await once(child, "exit")).toEqual([0, null]);
 });

@@ -7,7 +7,7 @@ import { onTestFinished } from "vitest";
 const root = new URL("../../", import.meta.url);
 
 /** The command line, run from source. */
-const TURNLOOM = [
+export const TURNLOOM = [
   process.execPath,
   "--import",
   new URL("scripts/run-typescript.mjs", root).href,

@@ -10,11 +10,16 @@ export type Log = Pick<Logger, "info" | "warn" | "error">;
 
 const MOST_WAITING_BYTES = 16 * 2 ** 20;
 
+function ignore(): void {}
+
 /** JSON Lines on standard error. Where that is full or nobody reads it, lines are dropped and serving goes on. */
 export async function openLog(level: LogLevel): Promise<Log | undefined> {
   if (level === "silent") return undefined;
   const { default: pino } = await import("pino");
-  const destination = pino.destination({ dest: 2, sync: false, maxLength: MOST_WAITING_BYTES }).on("error", () => {});
+  const { stderr } = process;
+  stderr.off("error", ignore).on("error", ignore);
+  // Pino's own destination never lets the process exit while the disk is full.
+  const destination = { write: (line: string) => stderr.writableLength < MOST_WAITING_BYTES && stderr.write(line) };
   const formatters = { level: (name: string) => ({ level: name }) };
   return pino<never>(
     { level, formatters, timestamp: pino.stdTimeFunctions.isoTime, base: { pid: process.pid } },
