@@ -20,11 +20,17 @@ export function hostnameOf(host: string): string {
 /** For a server without keys, which a proxy on its machine would otherwise open to the world. */
 export function checkLocal(request: IncomingMessage): void {
   const { headers, httpVersion } = request;
-  // With its defaults nginx gives our own address as the host and adds no header. Only its HTTP/1.0 shows.
-  const isProxied = httpVersion === "1.0" || PROXY_HEADERS.some((name) => name in headers);
+  // With its defaults nginx gives our own address as the host and adds no header. What may still show is the HTTP/1.0
+  // of its older releases, or that a page of ours was loaded from another address.
+  const isFromPage = headers["user-agent"]?.startsWith("Mozilla/") && !headers.accept?.includes("text/html");
+  const page = isFromPage ? (headers.origin ?? headers.referer) : undefined;
+  const isProxied =
+    httpVersion === "1.0" ||
+    PROXY_HEADERS.some((name) => name in headers) ||
+    (page !== undefined && !isLoopback(hostnameOf(page.split("/")[2] ?? "")));
   if (isProxied || !isLoopback(hostnameOf(headers.host ?? ""))) {
     refuse(
-      "This server has no keys, so it answers only programs on its own machine, and none through a proxy. " +
+      "This server has no keys, so it answers only programs on its own machine, and none through a proxy or from another site. " +
         "Make a key with: turnloom keys create NAME",
     );
   }

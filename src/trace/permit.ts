@@ -23,3 +23,11 @@ export function hasScope({ scopes }: Permit, scope: Scope): boolean {
 export function reaches(permit: Permit, record: { keyName?: string }): boolean {
   return hasScope(permit, "admin") || record.keyName === permit.keyName;
 }
+
+/**
+ * A reply tells how much of its prompt was cached, by its usage and by its speed. With one cache for all, a caller
+ * could guess another's prompt token by token.
+ */
+export function cacheSaltOf(keyName: string | undefined, policyVersion?: string): string | undefined {
+  return keyName === undefined ? policyVersion : `${keyName}\n${policyVersion ?? ""}`;
+}

@@ -56,7 +56,7 @@ test("run records an agent as one trace, and ends with its exit code", async () 
   const args = ["run", "--model", "tiny", "--json", "--tag", "x", "--", process.execPath, "agent.mjs"];
   const { code, stdout, stderr } = await turnloom(args, { cwd, env: { OPENAI_API_KEY: "sk-private" } });
   expect([code, JSON.parse(stdout)]).toMatchObject([3, { calls: 2, branches: 2, exitCode: 3 }]);
-  expect(stderr).toContain("the agent's own output tl-key-");
+  expect(stderr).toContain("the agent's own output turnloom");
   expect(tracesIn(cwd)).toMatchObject([{ info: { tags: ["x"], endedAt: expect.any(Number) } }]);
 });
 

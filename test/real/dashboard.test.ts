@@ -8,6 +8,7 @@ import { afterAll, expect, onTestFinished, test } from "vitest";
 import { evaluate } from "../../src/envs/evaluate.ts";
 import { serve, serveModel } from "../../src/server/serve.ts";
 import { addFeedback } from "../../src/store/feedback.ts";
+import { createKey, revokeKey } from "../../src/store/keys.ts";
 import { saveTrace } from "../../src/store/traces.ts";
 import { saveStep, saveTraining } from "../../src/store/trainings.ts";
 import { CALL_TEXT, chat, TOOLS, user } from "../gateway/chat.ts";
@@ -213,4 +214,35 @@ test("through a relay, the chat streams, stores feedback, and shows a provider's
   await page.getByRole("link", { name: "Trace", exact: true }).click();
   await page.locator(".message.failed", { hasText: "maximum context length" }).waitFor();
   await expectAccessible(page);
+});
+
+test("with keys, it signs in with an admin's, and asks again once that is revoked", async () => {
+  const store = scratchStore();
+  const [admin, chatOnly] = (["admin", "chat"] as const).map((name) => createKey(store, { name, scopes: [name] }).key);
+  const { url, close } = await serveModel(store, await scriptedModel(["Hello."]));
+  onTestFinished(close);
+  const { page, faults } = await visit(url);
+  async function send(label: string, text: string) {
+    await page.getByLabel(label, { exact: true }).fill(text);
+    await page.keyboard.press("Enter");
+  }
+
+  await page.goto("/");
+  await send("Admin key", "wr…ng");
+  await page.getByRole("alert").getByText("unknown or has been revoked").waitFor();
+  await expectAccessible(page);
+  await send("Admin key", chatOnly);
+  await page.getByRole("alert").getByText("the scope admin").waitFor();
+  await send("Admin key", admin);
+  await send("Message", "Hi");
+  await page.getByRole("link", { name: "Trace", exact: true }).click();
+  await page.reload();
+  await page.getByText("Hello.").first().waitFor();
+
+  await page.getByRole("button", { name: "Sign out" }).click();
+  await send("Admin key", admin);
+  await page.getByText("Hello.").first().waitFor();
+  revokeKey(store, "admin");
+  await page.getByLabel("Admin key").waitFor();
+  expect(faults.filter((fault) => !/status of 40[13]/.test(fault))).toEqual([]);
 });

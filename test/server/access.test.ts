@@ -138,6 +138,18 @@ test("a key that replaces another goes on with its conversations", async () => {
   expect(traceOf((await holder("new", ["chat"], { tracesOf: "old" }).chat(next)).id)).toBe(traceOf(id));
 });
 
+test("no two keys share a prefix cache, by which one could guess the other's prompt", async () => {
+  const model = await scriptedModel(["OK."]);
+  const { holder } = await start({}, model);
+  for (const { chat, send } of [holder("ada"), holder("bob")]) {
+    await chat();
+    await send("POST /v1/completions", { prompt: "Hi" });
+  }
+  const [ada, adaAgain, bob, bobAgain] = model.seen.map(({ request }) => request.cacheSalt);
+  expect([adaAgain, bobAgain]).toEqual([ada, bob]);
+  expect(new Set([ada, bob, undefined]).size).toBe(3);
+});
+
 test("a relay does not pass another key's reply id on to the provider", async () => {
   const provider = await startGateway(await scriptedModel(["OK."]));
   const { holder } = await start({}, relayModel("openai", `${provider.url}/v1`));
@@ -209,6 +221,13 @@ test("a server without keys refuses what came through a proxy", async () => {
   for (const name of ["forwarded", "x-forwarded-for", "via", "x-real-ip", "host"]) {
     expect(await statusWith(`${url}/api/state`, { [name]: "192.0.2.1" }), name).toBe(403);
   }
+  const fromPage = {
+    "user-agent": "Mozilla/5.0",
+    "sec-fetch-site": "same-origin",
+    referer: "https://llm.example.test/chat",
+  };
+  expect(await statusWith(`${url}/api/state`, fromPage)).toBe(403);
+  expect(await statusWith(`${url}/api/state`, { ...fromPage, referer: `${url}/chat` })).toBe(200);
   const { host, port } = new URL(url);
   const socket = connect(Number(port), "127.0.0.1");
   socket.write(`GET /api/state HTTP/1.0\r\nHost: ${host}\r\n\r\n`);

@@ -36,10 +36,10 @@ async function recordAgent(argv: string[], flags: RunFlags): Promise<void> {
   const store = openStore(flags.home);
   const id = newId();
   // No stored key's name has a colon.
-  const keyName = `run:${id}`;
+  const keyName = server.needsKey() ? `run:${id}` : undefined;
   const { name } = adapters.parseReference(flags.adapter ?? adapters.DEFAULT_ADAPTER);
   const served = adapters.findAdapter(store, name)?.name ?? name;
-  const key = server.issueKey({ keyName, scopes: ["chat", "feedback"], adapters: [served] });
+  const key = keyName ? server.issueKey({ keyName, scopes: ["chat", "feedback"], adapters: [served] }) : "turnloom";
   // The arguments stay out of the store, since they may hold a key.
   const info = { id, keyName, startedAt: Date.now(), agent: basename(argv[0]!), tags: flags.tag };
   await store.commit(() => saveInfo(store, info));

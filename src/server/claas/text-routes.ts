@@ -14,6 +14,7 @@ import { templateVariables, tokenCap } from "../../gateway/token-settings.ts";
 import { canTrain, encodeReplyTo, queryOf, sum, textOfCompletion } from "../../learn/sequences.ts";
 import { CallError } from "../../trace/errors.ts";
 import { newId } from "../../trace/ids.ts";
+import { cacheSaltOf } from "../../trace/permit.ts";
 import { checked, jsonBody, jsonOf } from "../json-body.ts";
 import type { Service } from "../service.ts";
 import { UNPROCESSABLE } from "./errors.ts";
@@ -88,6 +89,7 @@ export function textRoutes({ store, model, rules, servedAdapter }: Service): Hon
       seed: body.seed ?? undefined,
       stopTokens: model.renderer.stopTokens,
       stopStrings: [body.stop ?? []].flat(),
+      cacheSalt: cacheSaltOf(permitOf(c).keyName),
       signal: c.req.raw.signal,
     });
     const head = { id: `cmpl-${newId()}`, object: "text_completion", created: Math.floor(Date.now() / 1000) };

@@ -20,7 +20,8 @@ interface ItemProps {
 }
 
 export function VersionItem({ adapter, version, canChat, change }: ItemProps): VNode {
-  const { number, parent, createdAt, verdict, pruned } = version;
+  const { number, parent, createdAt, origin, verdict, pruned } = version;
+  const source = parent ? `version ${parent}` : ("training" in origin && origin.from) || "the base model";
   const isServing = number === adapter.serving;
   const reference = `${adapter.name}@${number}`;
   return (
@@ -36,7 +37,7 @@ export function VersionItem({ adapter, version, canChat, change }: ItemProps): V
             {pruned && <Badge>Pruned</Badge>}
           </div>
           <p class="muted small">
-            <When at={createdAt} /> · trained from {parent ? `version ${parent}` : "the base model"}
+            <When at={createdAt} /> · trained from {source}
           </p>
         </div>
         {!pruned && (
