@@ -150,4 +150,3 @@ export function addAdapter(store: Store, name: string, baseModel: string, shape?
 export function versionAt(store: Store, adapter: string, number: number): Version {
   return { adapter, number, folder: join(store.home, "adapters", adapter, String(number)) };
 }
-export { publishVersion } from "./publish-version.ts";

@@ -25,9 +25,14 @@ function linesIn(text: string): string[] {
   return text.split("\n").flatMap((line) => line.trim() || []);
 }
 
-/** Gives a function from a row's prompt, and the id of its task if it names one, to the bare prompt that it is from. */
-export function promptFinder(prompts: readonly BarePrompt[]): (text: string, task?: string) => BarePrompt | undefined {
-  const frames = new Map<string, string[]>();
+/**
+ * Gives a function from a row's prompt, and the id of its task if it names one, to the bare prompt that it is from.
+ * `frames` has the lines that each agent's prompts have had in common so far, and is narrowed by these.
+ */
+export function promptFinder(
+  prompts: readonly BarePrompt[],
+  frames: Map<string, string[]>,
+): (text: string, task?: string) => BarePrompt | undefined {
   for (const { agent, text } of prompts) {
     const lines = linesIn(text);
     frames.set(agent, frames.get(agent)?.filter((line) => lines.includes(line)) ?? lines);

@@ -18,7 +18,9 @@ export interface Opening {
 }
 
 const MOST_SILENT_TASKS = 32;
+/** How many are played, and how many are read in search of a named one. */
 export const MOST_TASKS = 20_000;
+const MOST_SEARCHED = 1_000_000;
 
 export function firstPath(trace: Trace | undefined): TraceNode[] | undefined {
   const node = trace?.nodes.findIndex(({ sampled }) => sampled) ?? -1;
@@ -54,16 +56,29 @@ export function openingsOfTasks(
   });
 }
 
-export async function* openingsOf(env: Env, stage: Stage): AsyncGenerator<Opening> {
+/** The openings of one task after another, beginning with those that are `named`. */
+export async function* openingsOf(env: Env, stage: Stage, named: Iterable<string>): AsyncGenerator<Opening[]> {
   let [opened, silent] = [0, 0];
   let reason = "It has no tasks.";
-  for await (const task of readTasks(env, { split: undefined, skip: () => {} })) {
+  for await (const task of namedFirst(env, new Set(named))) {
     const { record, traces } = await stage.play(task, { replies: {}, maxTurns: 1 });
     const openings = openingsIn(stage, task, traces);
     opened += openings.length;
-    yield* openings;
+    if (opened > 0) yield openings;
     reason = record.error?.message ?? "No agent called the model.";
     if (opened === 0 && ++silent === MOST_SILENT_TASKS) break;
   }
   if (opened === 0) throw new UsageError(`Cannot roll "${env.name}" out. ${reason}`);
+}
+
+async function* namedFirst(env: Env, unseen: Set<string>): AsyncGenerator<Opening["task"]> {
+  const others: Opening["task"][] = [];
+  let read = 0;
+  for await (const task of readTasks(env, { split: undefined, skip: () => {} })) {
+    if (unseen.delete(task.id)) yield task;
+    else if (others.length < MOST_TASKS) others.push(task);
+    if (unseen.size === 0) yield* others.splice(0);
+    else if (++read === MOST_SEARCHED) break;
+  }
+  yield* others;
 }

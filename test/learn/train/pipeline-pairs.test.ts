@@ -89,3 +89,16 @@ test("check notes, and does not fault, a row whose prompt does not quote the age
   const { faults, notes } = await audit({ file, home: scratchFolder(), model: await scriptedModel([]), env });
   expect([faults, Object.keys(notes)]).toEqual([[], [expect.stringContaining("rows of counter")]]);
 });
+
+test("check goes straight to the tasks that rows name, however late they come", async () => {
+  const played: number[] = [];
+  const env = letters({
+    tasks: Array.from({ length: 300 }, (_, id) => ({ id })),
+    split: ({ id }) => (id < 299 ? "train" : "test"),
+    setup: ({ id }) => void played.push(id),
+  });
+  const [home, model] = [scratchFolder(), await scriptedModel(() => "ok")];
+  await evaluate(env, { home, model, split: "test" });
+  expect(await audit({ home, model, env })).toMatchObject({ faults: [], compared: { rows: 1 } });
+  expect(played.length).toBeLessThan(40);
+});
