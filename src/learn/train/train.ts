@@ -93,7 +93,7 @@ async function makePlan(job: Job, method: Method, from: OpenInput, skipped: Reco
   const model = { ...job.model, variables: variablesOf(job, MAIN_AGENT) };
   const { input, judge } = from;
   // Calls that are recorded later must not change the data of a training that is resumed.
-  const settings = { ...job.settings, until: Math.min(job.settings.until ?? Infinity, training.startedAt) };
+  const settings = { ...job.settings, until: Math.min(job.settings.until ?? Infinity, training.startedAt + 1) };
   const plan = await method.plan({
     store,
     model,
