@@ -60,7 +60,10 @@ export interface TextCodec {
 
 /** The one way from messages to tokens and back, for serving and training alike. It throws `CallError`s. */
 export interface Renderer {
-  readonly tokenizer: TextCodec;
+  readonly tokenizer: TextCodec & {
+    /** A function from each next id to what it adds to the text of `decode`. */
+    decodeStream(): (id: number) => string;
+  };
   /** The ids that end an assistant's turn. */
   readonly stopTokens: readonly number[];
   /** Encodes as a user's text is encoded: a control token's spelling stays text. */

@@ -53,8 +53,18 @@ export class Tokenizer implements TextCodec {
   }
 
   decode(tokens: ArrayLike<number>): string {
-    const text = Array.from(tokens, this.detokenizer.stream()).join("");
-    return this.detokenizer.addsSpace && text.startsWith(" ") ? text.slice(1) : text;
+    return Array.from(tokens, this.decodeStream()).join("");
+  }
+
+  decodeStream(): (id: number) => string {
+    const spell = this.detokenizer.stream();
+    let dropSpace = this.detokenizer.addsSpace;
+    return (id) => {
+      const text = spell(id);
+      const start = dropSpace && text.startsWith(" ") ? 1 : 0;
+      dropSpace &&= text === "";
+      return text.slice(start);
+    };
   }
 
   /** Encodes the text from offset `from` on, and turns each of its ends into a count of tokens. */

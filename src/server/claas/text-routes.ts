@@ -11,7 +11,8 @@ import type { TokenModel } from "../../gateway/model.ts";
 import { checkCounts } from "../../gateway/request-limits.ts";
 import { chooseTarget } from "../../gateway/target.ts";
 import { templateVariables, tokenCap } from "../../gateway/token-settings.ts";
-import { canTrain, encodeReplyTo, queryOf, sum, textOfCompletion } from "../../learn/sequences.ts";
+import { canTrain, encodeReplyTo, queryOf, sum } from "../../learn/sequences.ts";
+import { MarkerReader } from "../../render/parse/marks.ts";
 import { CallError } from "../../trace/errors.ts";
 import { newId } from "../../trace/ids.ts";
 import { cacheSaltOf } from "../../trace/permit.ts";
@@ -124,23 +125,16 @@ function streamed(c: Context, pieces: AsyncIterable<Piece>, bodyOf: (piece: Piec
 }
 
 async function* piecesOf(model: TokenModel, request: SampleRequest & { stopStrings: string[] }): AsyncGenerator<Piece> {
-  const { stopStrings } = request;
-  /** So many characters at the end may turn out to begin a stop string. */
-  const heldBack = Math.max(1, ...stopStrings.map(({ length }) => length)) - 1;
-  const tokens: number[] = [];
-  let sent = 0;
+  const spell = model.renderer.tokenizer.decodeStream();
+  const unsent = new MarkerReader();
+  let tokens = 0;
   for await (const event of model.sampler.sample(request)) {
-    if (event.type === "tokens") tokens.push(...event.tokens);
-    const text = textOfCompletion(model, Uint32Array.from(tokens));
-    const cuts = stopStrings.map((stop) => text.indexOf(stop, sent)).filter((at) => at >= 0);
-    if (cuts.length > 0 || event.type === "end") {
-      const finishReason = cuts.length === 0 && event.type === "end" ? event.finishReason : "stop";
-      yield { text: text.slice(sent, Math.min(text.length, ...cuts)), finishReason, tokens: tokens.length };
-      return;
-    }
-    const ready = text.slice(sent, Math.max(0, text.length - heldBack)).replace(/[\ud800-\udbff]$/, "");
-    sent += ready.length;
-    if (ready !== "") yield { text: ready, finishReason: null, tokens: tokens.length };
+    if (event.type === "end") return yield { text: unsent.rest(), finishReason: event.finishReason, tokens };
+    tokens += event.tokens.length;
+    for (const token of event.tokens) if (!request.stopTokens.includes(token)) unsent.add(spell(token));
+    const { text, marker } = unsent.next(request.stopStrings);
+    if (marker !== undefined) return yield { text, finishReason: "stop", tokens };
+    if (text !== "") yield { text, finishReason: null, tokens };
   }
   throw new CallError("provider", "The engine's reply broke off before its end.");
 }
