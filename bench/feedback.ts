@@ -1,8 +1,6 @@
 // From posting feedback to the first token of the next reply, beside the same update in warm transformers and PEFT.
-import { modelFolder } from "../src/engines/hub.ts";
 import { withStore } from "../src/envs/with-store.ts";
 import { openModel } from "../src/gateway/model.ts";
-import { DEFAULT_MODEL } from "../src/gateway/model-choice.ts";
 import { GENERAL_PROMPTS } from "../src/learn/general-prompts.ts";
 import type { TrainableModel } from "../src/learn/sequences.ts";
 import { exchangeOf, promptsFor } from "../src/learn/teacher-prompt.ts";
@@ -11,8 +9,8 @@ import { serveModel } from "../src/server/serve.ts";
 import { findVersion } from "../src/store/adapters.ts";
 import type { Store } from "../src/store/store.ts";
 import { findCall } from "../src/store/traces.ts";
-import { pythonEnv, pythonIn } from "../test/support/python.ts";
-import { inCheckout, type Program, withProgram, withScratch } from "./programs.ts";
+import { type BenchModel, type Choice, casesOf, checkAgreement, modelsOf, torchCommand } from "./engine-cases.ts";
+import { type Program, withProgram, withScratch } from "./programs.ts";
 import { median, type Row } from "./row.ts";
 
 const FEEDBACK = "Too long. Answer in one short sentence.";
@@ -31,17 +29,17 @@ const TRAINING = {
 const QUESTIONS = ["How do bees make honey?", "Why is the sky blue?", "How does a lock work?", "What is a comet?"];
 const NEXT_QUESTION = "What is a glacier?";
 
-export interface Case {
+interface Case {
   systemTokens: number;
   replies: number;
   /** The peer's in each round. It is credited with its best size. */
   microBatches: number[];
 }
 
-const CASES: Case[] = [
-  { systemTokens: 2000, replies: 4, microBatches: [1, 2, 4] },
-  { systemTokens: 0, replies: 1, microBatches: [1, 1, 1, 1, 1] },
-];
+const CASES: Record<string, Case> = {
+  long: { systemTokens: 2000, replies: 4, microBatches: [1, 2] },
+  short: { systemTokens: 0, replies: 1, microBatches: [1, 1, 1, 1, 1] },
+};
 
 interface Sides {
   model: TrainableModel;
@@ -50,21 +48,27 @@ interface Sides {
   peer: Program;
 }
 
-export async function run(modelId = DEFAULT_MODEL, cases = CASES): Promise<Row[]> {
-  const model = (await openModel({ model: modelId })) as TrainableModel;
-  const folder = await modelFolder(modelId);
+export async function run(choice: Choice = {}): Promise<Row[]> {
+  const cases = casesOf(choice, CASES);
+  const rows: Row[] = [];
+  // The gate judges what a model says, so random weights are not among the defaults.
+  for await (const model of modelsOf({ model: choice.model ?? "135m" })) rows.push(...(await rowsOn(model, cases)));
+  return rows;
+}
+
+async function rowsOn({ label, folder }: BenchModel, cases: Case[]): Promise<Row[]> {
+  const model = (await openModel({ model: folder })) as TrainableModel;
   return withScratch((home) =>
     withStore(home, async (store) => {
       const { url, close } = await serveModel(store, model);
       try {
         // This warms our side up, and gives both an adapter that is not zero.
         await giveFeedback(url, [await chat(url, undefined, NEXT_QUESTION, REPLY_TOKENS)]);
-        const args = [inCheckout("bench/peers/feedback.py"), folder, headOf(store, model), home];
-        return await withProgram({ name: "PEFT", file: pythonIn(), args, env: pythonEnv }, async (peer) => {
+        return await withProgram(torchCommand("feedback.py", folder, headOf(store, model), home), async (peer) => {
           const sides = { model, store, url, peer };
           await round(sides, undefined, 1, 1);
           const rows: Row[] = [];
-          for (const one of cases) rows.push(await compare(sides, one));
+          for (const one of cases) rows.push(await compare(sides, label, one));
           return rows;
         });
       } finally {
@@ -75,7 +79,7 @@ export async function run(modelId = DEFAULT_MODEL, cases = CASES): Promise<Row[]
   );
 }
 
-async function compare(sides: Sides, { systemTokens, replies, microBatches }: Case): Promise<Row> {
+async function compare(sides: Sides, label: string, { systemTokens, replies, microBatches }: Case): Promise<Row> {
   const system = systemTokens > 0 ? await systemPrompt(sides.model, systemTokens) : undefined;
   const rounds: { size: number; ours: number; theirs: number }[] = [];
   for (const size of microBatches) rounds.push({ size, ...(await round(sides, system, replies, size)) });
@@ -85,7 +89,7 @@ async function compare(sides: Sides, { systemTokens, replies, microBatches }: Ca
   const ours = median(rounds.map(({ ours }) => ours));
   return {
     name: "feedback",
-    case: system ? `${replies} replies under a system prompt of ${systemTokens} tokens` : "one short chat",
+    case: `${label}, ${system ? `${replies} replies under a system prompt of ${systemTokens} tokens` : "one short chat"}`,
     peer: `transformers + PEFT, fp32, no gate, micro-batches of ${best}`,
     ours,
     theirs: atSize(best),
@@ -124,8 +128,7 @@ async function round(
   const job = { adapter, samples: await Promise.all(samples), prompt, microBatch, ...TRAINING };
   const theirs = await peer.ask<{ seconds: number; total_loss: number; grad_norm: number }>(job);
   for (const measure of ["total_loss", "grad_norm"] as const) {
-    if (Math.abs(theirs[measure] / metadata[measure]! - 1) < 0.01) continue;
-    throw new Error(`Our ${measure} is ${metadata[measure]}, and the peer's is ${theirs[measure]}.`);
+    checkAgreement(measure, metadata[measure]!, theirs[measure], 0.01);
   }
   return { ours, theirs: theirs.seconds };
 }

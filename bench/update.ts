@@ -1,111 +1,126 @@
-// Forward, backward and step on a group of replies to one prompt, beside transformers and PEFT.
+// Forward, backward and step, beside transformers and PEFT.
 import { join } from "node:path";
-import { openEmbedded } from "../src/engines/embedded/embedded.ts";
-import { modelFolder } from "../src/engines/hub.ts";
-import type { Draft } from "../src/engines/learner.ts";
-import { pythonEnv, pythonIn } from "../test/support/python.ts";
+import { trainingRows } from "../src/datasets/training-data/rows.ts";
+import { evaluate } from "../src/envs/evaluate.ts";
+import { loadPlayed } from "../src/envs/outcome.ts";
+import { sqlEnv } from "../src/envs/sql/sql-env.ts";
+import { withStore } from "../src/envs/with-store.ts";
+import { maskedQuery } from "../src/learn/train/micro-batches.ts";
+import { loadRenderer } from "../src/render/load-renderer.ts";
+import { attemptsAt, listTasks } from "../src/store/runs.ts";
+import {
+  type BenchModel,
+  type Choice,
+  casesOf,
+  checkAgreement,
+  fastestRound,
+  modelsOf,
+  type Precision,
+  randomIds,
+  torchCommand,
+} from "./engine-cases.ts";
+import { passFlops, shareRow } from "./machine.ts";
 import { inCheckout, withProgram, withScratch } from "./programs.ts";
-import { median, type Row } from "./row.ts";
-import { type Job, LORA, type Outcome, randomIds, update } from "./update-job.ts";
+import type { Row } from "./row.ts";
+import { LORA, type Outcome, queriesOf, replyTo, type Sequence, WARM_UP, writeAdapter } from "./update-work.ts";
 
-const ROUNDS = 2;
-const LONG_SEQUENCE = 8192;
-/** A peer that would need longer than this for the group is timed on one sequence, which is an eighth of its work. */
-const PATIENCE_SECONDS = 80;
-const GROUP: Job = {
-  sequences: Array.from({ length: 8 }, (_, reply) => [...randomIds(1, 640), ...randomIds(2 + reply, 128)]),
-  scored: 128,
-};
-/** How far the peer's loss and gradient norm may be from ours, relatively. */
-const PRECISIONS = [
-  { name: "bf16", dtype: "bfloat16", loss: 0.03, gradNorm: 0.25 },
-  { name: "fp32", dtype: "float32", loss: 1e-4, gradNorm: 1e-3 },
-];
-
-type Precision = (typeof PRECISIONS)[number];
-type Peer = (job: Job, microBatch: number) => Promise<Outcome>;
-
-const firstOf = (count: number): Job => ({ ...GROUP, sequences: GROUP.sequences.slice(0, count) });
-
-export async function run(): Promise<Row[]> {
-  const model = await modelFolder("HuggingFaceTB/SmolLM2-135M-Instruct");
-  const group = await withScratch((scratch) => groupRows(model, join(scratch, "adapter")));
-  return [...group, ...(await longSequenceRows(model))];
+interface Case {
+  label: string;
+  sequences(model: BenchModel): Sequence[] | Promise<Sequence[]>;
 }
 
-async function groupRows(model: string, adapter: string): Promise<Row[]> {
-  const { sampler, learner } = await openEmbedded(model);
-  // This step warms the engine up, and gives both sides an adapter that is not zero.
-  const draft = await learner.open(LORA);
-  await update(draft, GROUP, 1e-4);
-  await draft.save(adapter);
+interface PeerSettings {
+  precision: Precision;
+  microBatch: number;
+  /** Whether it computes activations again, as it must where they do not fit in memory. */
+  checkpointing: boolean;
+}
+
+type Measured = Outcome & { peakBytes: number };
+
+const GROUP_SIZE = 8;
+const PATIENCE_SECONDS = 20;
+
+const group = (shared: number): Case => ({
+  label: `${shared.toLocaleString("en")} shared + ${GROUP_SIZE} × 128 tokens`,
+  sequences: () => Array.from({ length: GROUP_SIZE }, (_, at) => replyTo(randomIds(1, shared), randomIds(2 + at, 128))),
+});
+const unshared = (length: number): Case => ({
+  label: `one sequence of ${length.toLocaleString("en")} tokens`,
+  sequences: () => [replyTo(randomIds(1, 1), randomIds(2, length - 1))],
+});
+
+const CASES: Record<string, Case> = {
+  "group-640": group(640),
+  "group-2048": group(2048),
+  sql: { label: `${GROUP_SIZE} recorded sql episodes`, sequences: sqlEpisodes },
+  "512": unshared(512),
+  "2048": unshared(2048),
+  "8192": unshared(8192),
+};
+
+/** How far the peer's may be from ours, relatively. */
+const TOLERANCES = { fp32: { loss: 1e-4, gradNorm: 1e-3 }, bf16: { loss: 0.03, gradNorm: 0.25 } };
+
+export async function run(choice: Choice = {}): Promise<Row[]> {
+  const cases = casesOf(choice, CASES);
   const rows: Row[] = [];
-  for (const precision of PRECISIONS) {
-    const args = [inCheckout("bench/peers/update.py"), model, adapter, precision.dtype];
-    const row = await withProgram({ name: "PEFT", file: pythonIn(), args, env: pythonEnv }, (peer) =>
-      compare(draft, (job, microBatch) => peer.ask({ ...job, microBatch }), precision),
-    );
-    rows.push(row);
+  for await (const model of modelsOf(choice)) {
+    await withScratch(async (scratch) => {
+      const adapter = join(scratch, "adapter");
+      await writeAdapter(model.folder, adapter);
+      for (const one of cases) rows.push(...(await compare(model, adapter, one)));
+    });
   }
-  await sampler.close();
   return rows;
 }
 
-async function compare(draft: Draft, peer: Peer, precision: Precision): Promise<Row> {
-  const row = (label: string, ours: number, theirs: number): Row => ({
-    name: "update",
-    case: "135M, 640 shared + 8 × 128 tokens",
-    peer: `transformers + PEFT, ${precision.name}, ${label}`,
-    ours,
-    theirs,
-    unit: "s",
-    ratio: theirs / ours,
+/** The sides take turns as processes, since both together would not fit in memory. */
+async function compare(model: BenchModel, adapter: string, work: Case): Promise<Row[]> {
+  const sequences = await work.sequences(model);
+  const args = [...process.execArgv, inCheckout("bench/update-job.ts"), model.folder, adapter];
+  const ours = await withProgram({ name: "Turnloom", file: process.execPath, args }, async (job) => {
+    await job.ask({ sequences: WARM_UP });
+    return fastestRound(PATIENCE_SECONDS, () => job.ask<Measured>({ sequences }));
   });
-
-  await peer({ sequences: [randomIds(1, 16)], scored: 8 }, 1);
-  const single = await peer(firstOf(1), 1);
-  checkAgreement(await update(draft, firstOf(1)), single, precision);
-  const estimate = single.seconds * GROUP.sequences.length;
-  if (estimate > PATIENCE_SECONDS)
-    return row("one sequence's time × 8", (await update(draft, GROUP)).seconds, estimate);
-
-  const microBatch = await bestMicroBatch(peer);
-  const [ours, theirs]: [number[], number[]] = [[], []];
-  for (let round = 0; round < ROUNDS; round++) {
-    const outcomes = [await update(draft, GROUP), await peer(GROUP, microBatch)] as const;
-    checkAgreement(...outcomes, precision);
-    ours.push(outcomes[0].seconds);
-    theirs.push(outcomes[1].seconds);
-  }
-  return row(`micro-batches of ${microBatch}`, median(ours), median(theirs));
-}
-
-/** Doubles the size for as long as that makes a sequence cheaper. */
-async function bestMicroBatch(peer: Peer): Promise<number> {
-  let best = { size: 1, secondsEach: Number.POSITIVE_INFINITY };
-  for (let size = 1; size <= GROUP.sequences.length; size *= 2) {
-    const secondsEach = (await peer(firstOf(size), size)).seconds / size;
-    if (secondsEach >= best.secondsEach) break;
-    best = { size, secondsEach };
-  }
-  return best.size;
-}
-
-function checkAgreement(ours: Outcome, theirs: Outcome, precision: Precision): void {
+  const theirs = await withProgram(torchCommand("update.py", model.folder, adapter), async (peer) => {
+    const settings = await peer.ask<PeerSettings>({ sequences });
+    return { ...settings, ...(await fastestRound(PATIENCE_SECONDS, () => peer.ask<Measured>({}))) };
+  });
   for (const measure of ["loss", "gradNorm"] as const) {
-    if (Math.abs(theirs[measure] / ours[measure] - 1) < precision[measure]) continue;
-    throw new Error(`Our ${measure} is ${ours[measure]}, and in ${precision.name} the peer's is ${theirs[measure]}.`);
+    checkAgreement(measure, ours[measure], theirs[measure], TOLERANCES[theirs.precision][measure]);
   }
+
+  const settings = [theirs.precision, `micro-batches of ${theirs.microBatch}`];
+  const peer = ["transformers + PEFT", ...settings, ...(theirs.checkpointing ? ["checkpointing"] : [])].join(", ");
+  const row = (label: string, unit: string, figure: (side: Measured) => number): Row => ({
+    name: "update",
+    case: `${model.label}, ${label}`,
+    peer,
+    ours: figure(ours),
+    theirs: figure(theirs),
+    unit,
+    ratio: figure(theirs) / figure(ours),
+  });
+  const time = row(work.label, "s", ({ seconds }) => seconds);
+  const flops = passFlops(model.architecture, queriesOf(sequences), LORA.rank, "both ways");
+  // In a group, the peer's trial of micro-batches would count towards its peak.
+  const memory =
+    sequences.length === 1 ? [row(`${work.label}, peak memory`, "GB", ({ peakBytes }) => peakBytes / 1e9)] : [];
+  return [time, ...memory, await shareRow(time, "flops", flops, ours.seconds)];
 }
 
-/** In a process of its own, so that the peak is this job's alone. */
-async function longSequenceRows(model: string): Promise<Row[]> {
-  const args = [...process.execArgv, inCheckout("bench/update-job.ts"), model, String(LONG_SEQUENCE)];
-  const printed = await withProgram({ name: "Turnloom", file: process.execPath, args }, (job) => job.nextLine());
-  const { seconds, peakBytes } = JSON.parse(printed);
-  const alone = { name: "update", peer: null, theirs: null, ratio: null };
-  return [
-    { ...alone, case: "135M, one sequence of 8,192 tokens", ours: seconds, unit: "s" },
-    { ...alone, case: "135M, one sequence of 8,192 tokens, peak memory", ours: peakBytes / 1e9, unit: "GB" },
-  ];
+/** The gold policy's, through the environment's real tools. They share a system prompt, with loss on the tool calls. */
+async function sqlEpisodes({ folder }: BenchModel): Promise<Sequence[]> {
+  const model = { name: folder, renderer: await loadRenderer(folder), variables: {}, bridge: true };
+  const traces = await withScratch((home) =>
+    withStore(home, async (store) => {
+      const { run } = await evaluate(sqlEnv, { home: store, policy: "gold", split: "train", limit: GROUP_SIZE });
+      const records = [...listTasks(store, run)].flatMap((task) => attemptsAt(store, task));
+      return records.flatMap((record) => Object.values(loadPlayed(store, record).traces));
+    }),
+  );
+  const rows = await Promise.all(traces.map((trace) => trainingRows(model, { kind: "trace", place: "sql", trace })));
+  const queries = rows.flat().map(maskedQuery);
+  return queries.map(({ tokens, positions }) => ({ tokens: [...tokens], positions: [...positions] }));
 }

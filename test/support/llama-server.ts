@@ -23,11 +23,11 @@ async function ggufFile() {
   return file;
 }
 
-export async function startLlamaServer(flags: string[] = []) {
+export async function startLlamaServer(flags: string[] = [], gguf?: string) {
   if (!existsSync(program)) throw new Error(`${program} is missing; docs/engines.md says how to install it.`);
   const address = ["--host", "127.0.0.1", "--port", "0"];
   // A float32 cache keeps the logprobs close to those of transformers.
-  const model = ["-m", await ggufFile(), "-c", "2048", "-ctk", "f32", "-ctv", "f32", "-fa", "off", "-t", "1"];
+  const model = ["-m", gguf ?? (await ggufFile()), "-c", "2048", "-ctk", "f32", "-ctv", "f32", "-fa", "off", "-t", "1"];
   const child = spawn(program, [...address, ...model, "--no-webui", ...flags], { stdio: ["ignore", "ignore", "pipe"] });
   const exited = once(child, "exit");
   let log = "";

@@ -50,7 +50,7 @@ const OVERSHOOT = 8;
 const SEED_LIMIT = 2 ** 32 - 1;
 const SLOT_POLLS = 8;
 /** The server parses every reply as a chat message, and its own parser fails the call on bytes that are not UTF-8. */
-const PARSE_NOTHING = JSON.stringify({ parsers: [{ type: "epsilon" }], rules: {}, root: 0 });
+export const PARSE_NOTHING = JSON.stringify({ parsers: [{ type: "epsilon" }], rules: {}, root: 0 });
 
 export const llamacpp: Protocol = {
   // Its frequency and presence penalties count the prompt's tokens too, which is not what those settings mean.
