@@ -8,7 +8,7 @@ import { Reader } from "../dialects/reader.ts";
 import { CallError } from "../trace/errors.ts";
 import type { Reply } from "../trace/exchange.ts";
 import { newTrace } from "../trace/graph.ts";
-import type { JsonObject, JsonText } from "../trace/json.ts";
+import type { Json, JsonObject, JsonText } from "../trace/json.ts";
 import type { Tool } from "../trace/message.ts";
 import { placeTurn } from "../trace/place.ts";
 import type { Call, Trace } from "../trace/trace.ts";
@@ -51,9 +51,14 @@ export function exchangeTrace(text: JsonText, row: JsonObject, now: number): Tra
   const call: Call = { id: reply?.id || `${trace.info.id}-0`, dialect: "chat", model, settings, ...instant(time) };
   if (reply)
     Object.assign(call, { node: trace.nodes.length - 1, finishReason: reply.finishReason, usage: reply.usage });
-  else call.error = { kind: "provider", status: 502, message: String((isObject(error) && error.message) || error) };
+  else call.error = { kind: "provider", status: 502, message: wordsOf(error) };
   trace.calls.push(call);
   return trace;
+}
+
+function wordsOf(error: Json | undefined): string {
+  const message = (isObject(error) && error.message) || error;
+  return typeof message === "string" ? message : JSON.stringify(message);
 }
 
 function instant(time: number): { startedAt: number; endedAt: number } {

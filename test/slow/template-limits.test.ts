@@ -2,9 +2,10 @@ import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { expect, test } from "vitest";
 
-const RENDER = `
-  const { workerData } = require("node:worker_threads");
-  import(workerData.module).then(({ ChatTemplate }) => new ChatTemplate(workerData.source).render({}));`;
+const ENGINE = new URL("../../src/render/template/chat-template.ts", import.meta.url);
+const RENDER = `import { workerData } from "node:worker_threads";
+  import { ChatTemplate } from "${ENGINE}";
+  new ChatTemplate(workerData).render({});`;
 
 test.each([
   ["'ж' * 10 ** 7", "v | upper"],
@@ -19,11 +20,8 @@ test.each([
 ])("a template that starts from %s and hoards %s is stopped within 1 GB", async (value, use) => {
   const source = `{% set v = ${value} %}{% set ns = namespace(kept=[]) %}
     {% for _ in range(99999) %}{% set ns.kept = [ns.kept, ${use}] %}{% endfor %}`;
-  const module = new URL("../../src/render/template/chat-template.ts", import.meta.url).href;
-  const resourceLimits = { maxOldGenerationSizeMb: 1024 };
-  const [error] = await once(
-    new Worker(RENDER, { eval: true, workerData: { module, source }, resourceLimits }),
-    "error",
-  );
+  const entry = new URL(`data:text/javascript,${encodeURIComponent(RENDER)}`);
+  const worker = new Worker(entry, { workerData: source, resourceLimits: { maxOldGenerationSizeMb: 1024 } });
+  const [error] = await once(worker, "error");
   expect(error.message).toMatch(/takes more than \d+ steps|text grows past/);
 });
