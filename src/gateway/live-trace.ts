@@ -7,7 +7,7 @@ import { newTrace } from "../trace/graph.ts";
 import { charactersIn } from "../trace/json.ts";
 import { itemIdsOf, textOf } from "../trace/message.ts";
 import { type Placement, placeTurn, type Turn } from "../trace/place.ts";
-import type { Call, Fork, Trace, TraceInfo } from "../trace/trace.ts";
+import type { Call, Fork, Trace, TraceInfo, TraceNode } from "../trace/trace.ts";
 
 /** Idle traces stay in memory up to about this many bytes; the rest are read back when their agents return. */
 const IDLE_BYTES = 128 * 2 ** 20;
@@ -89,7 +89,7 @@ export type WithTrace = <T>(info: TraceInfo, use: (live: LiveTrace) => Promise<T
 
 export function liveTraces(store: Store): WithTrace {
   const inUse = new Map<string, { live: LiveTrace; users: number }>();
-  const idle = new LRUCache<string, Trace>({ maxSize: IDLE_BYTES, sizeCalculation: roughBytes });
+  const idle = new LRUCache<string, Trace>({ maxSize: IDLE_BYTES, sizeCalculation: ({ nodes }) => roughBytes(nodes) });
 
   function current(info: TraceInfo): Trace {
     const head = loadHead(store, info.id);
@@ -116,11 +116,16 @@ export function liveTraces(store: Store): WithTrace {
   };
 }
 
-function roughBytes({ nodes }: Trace): number {
-  let bytes = 2000;
-  for (const { message, tools, tokens, routing, samplingMask } of nodes) {
+/** A trace is weighed after each call, so only the nodes that were added since are looked at. */
+const weighed = new WeakMap<TraceNode[], { nodes: number; bytes: number }>();
+
+function roughBytes(nodes: TraceNode[]): number {
+  const before = weighed.get(nodes) ?? { nodes: 0, bytes: 2000 };
+  let { bytes } = before;
+  for (const { message, tools, tokens, routing, samplingMask } of nodes.slice(before.nodes)) {
     const arrays = 2 * tokens.byteLength + (routing?.experts.byteLength ?? 0) + (samplingMask?.ids.byteLength ?? 0);
     bytes += 1500 + 2 * (charactersIn(message) + charactersIn(tools)) + arrays;
   }
+  weighed.set(nodes, { nodes: nodes.length, bytes });
   return bytes;
 }

@@ -39,6 +39,8 @@ export interface Rules {
 
 /** The first limit that the trace has reached. `running` counts calls that have not ended, so they cannot overshoot. */
 export function limitReached(trace: Trace, limits: Limits, running: number): string | undefined {
+  // Adding up a long trace's calls is not free.
+  if (Object.values(limits).every((limit) => limit === undefined)) return undefined;
   const {
     maxTurns = Infinity,
     maxInputTokens = Infinity,

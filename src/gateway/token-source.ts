@@ -5,6 +5,7 @@ import type { CompletionParser, Conversation } from "../render/renderer.ts";
 import type { FinishReason, Reply } from "../trace/exchange.ts";
 import type { Prompt } from "../trace/match.ts";
 import type { Message } from "../trace/message.ts";
+import { cacheSaltOf } from "../trace/permit.ts";
 import type { Completion, PromptTokens } from "../trace/place.ts";
 import { rowsAt } from "../trace/routing.ts";
 import type { Call, SamplingMask, Trace, Version } from "../trace/trace.ts";
@@ -42,7 +43,7 @@ export async function sampleReply(target: TokenTarget, trace: Trace, exchange: E
   };
   const promptTokens = await renderPrompt(model, trace, prompt, conversation);
   const parser = model.renderer.parser(conversation, promptTokens.generationPrompt, settings.stop ?? []);
-  const asked = sampleRequest(target, exchange, call, promptTokens, parser);
+  const asked = sampleRequest(target, exchange, call, promptTokens, parser, trace.info.keyName);
   const sampled = await sampleThrough(parser, model, asked, sink, call);
 
   const { deltas, message, reasoningTokens, flags } = parser.finish();
@@ -73,6 +74,7 @@ function sampleRequest(
   { settings, policyVersion }: Call,
   { tokens, kept }: PromptTokens,
   parser: CompletionParser,
+  keyName: string | undefined,
 ): SampleRequest {
   const mayCut = settings.stop !== undefined || settings.parallelToolCalls === false;
   return {
@@ -89,7 +91,7 @@ function sampleRequest(
     stopStrings: parser.onlyText ? settings.stop : undefined,
     jsonSchema: jsonSchemaOf(settings),
     affinity: traceId,
-    cacheSalt: policyVersion,
+    cacheSalt: cacheSaltOf(keyName, policyVersion),
     stream: sink !== undefined || mayCut,
     // One row before the new tokens: the real one for the last reply's placeholder.
     routingFrom: Math.max(0, kept.tokens - 1),
