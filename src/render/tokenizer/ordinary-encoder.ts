@@ -2,12 +2,16 @@ import { randomUUID } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import { Tokenizer } from "tokenizers";
+import { charactersIn } from "../../trace/json.ts";
 import { isControl, type TokenizerFile } from "./tokenizer-file.ts";
+import { encodesByWord, WordCache } from "./word-cache.ts";
 
 const CACHE_BYTES = 32 * 2 ** 20;
 const ENTRY_BYTES = 200;
 /** Longer text gets a thread of its own, so that it holds up nobody else's. */
 const MOST_BATCHED_CHARACTERS = 4000;
+/** Words are looked up on the main thread, which more text than this would hold for over 20 ms. */
+const MOST_CHARACTERS_BY_WORD = 400_000;
 
 /** A stretch of text between control tokens. */
 export interface Stretch {
@@ -58,6 +62,7 @@ export class OrdinaryEncoder {
     maxSize: CACHE_BYTES,
     sizeCalculation: (ids, text) => ENTRY_BYTES + ids.byteLength + 2 * text.length,
   });
+  readonly #words: WordCache | undefined;
   #batch: Batch | undefined;
 
   constructor(file: TokenizerFile) {
@@ -73,6 +78,7 @@ export class OrdinaryEncoder {
         post_processor: null,
       }),
     );
+    this.#words = encodesByWord(file) ? new WordCache((texts) => this.#encodeInner(texts)) : undefined;
     this.#separatorId = this.#native.tokenToId(this.#separator)!;
     for (const word of words) {
       const id = this.#native.tokenToId(word.content)!;
@@ -93,19 +99,21 @@ export class OrdinaryEncoder {
     if (missing.length === 0) return cached as Uint32Array[];
 
     const opening = stretches[0]!.opensPrompt && !cached[0];
-    const encoded = await (opening
-      ? this.#encodeEach(missing.with(0, stretches[0]!.text))
-      : this.#encodeInner(missing));
+    const encoded = await this.#encodeMissing(opening ? missing.with(0, stretches[0]!.text) : missing, opening);
     const fresh = new Map(missing.map((key, index) => [key, encoded[index]!]));
     // A slice of a string keeps the whole string alive, so the cache gets a copy.
     for (const [key, ids] of fresh) this.#cache.set(Buffer.from(key, "utf16le").toString("utf16le"), ids);
     return keys.map((key, index) => cached[index] ?? fresh.get(key)!);
   }
 
+  #encodeMissing(texts: string[], firstOpensPrompt: boolean): Promise<Uint32Array[]> {
+    if (this.#words && charactersIn(texts) <= MOST_CHARACTERS_BY_WORD) return this.#words.encode(texts);
+    return firstOpensPrompt ? this.#encodeEach(texts) : this.#encodeInner(texts);
+  }
+
   /** Texts that open no prompt. Short ones share a native call, since waking a thread costs more than they do. */
   async #encodeInner(texts: string[]): Promise<Uint32Array[]> {
-    const characters = texts.reduce((sum, text) => sum + text.length, 0);
-    if (characters > MOST_BATCHED_CHARACTERS) return (await this.#encodeEach(["", ...texts])).slice(1);
+    if (charactersIn(texts) > MOST_BATCHED_CHARACTERS) return (await this.#encodeEach(["", ...texts])).slice(1);
     this.#batch ??= this.#startBatch();
     const end = this.#batch.texts.push(...texts);
     return (await this.#batch.encoded).slice(end - texts.length, end);

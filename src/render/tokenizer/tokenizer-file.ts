@@ -7,15 +7,27 @@ export interface AddedToken {
   rstrip: boolean;
 }
 
+export interface PreTokenizer {
+  type: string;
+  pretokenizers?: PreTokenizer[];
+  pattern?: { Regex?: string };
+  behavior?: string;
+  invert?: boolean;
+  use_regex?: boolean;
+  add_prefix_space?: boolean;
+}
+
 /** The parts of tokenizer.json that we read ourselves. */
 export interface TokenizerFile {
   added_tokens: AddedToken[];
-  normalizer?: unknown;
+  normalizer?: { type: string } | null;
+  pre_tokenizer?: PreTokenizer | null;
   decoder?: unknown;
   model: {
     /** A list of pieces and scores in a Unigram model. */
     vocab: Record<string, number> | [string, number][];
     merges?: (string | [string, string])[];
+    dropout?: number | null;
     unk_token?: string | null;
   };
 }
