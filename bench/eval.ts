@@ -1,15 +1,7 @@
 // Episodes a second on a three-turn tool task against a stub model, beside verifiers' eval; and a long run's memory.
 import { join } from "node:path";
 import type { Job, Outcome } from "./eval-job.ts";
-import {
-  type Command,
-  inCheckout,
-  type Program,
-  prepareBothSides,
-  verifiersCommand,
-  withProgram,
-  withScratch,
-} from "./programs.ts";
+import { type Command, inCheckout, type Program, verifiersCommand, withProgram, withScratch } from "./programs.ts";
 import { withStub } from "./raw-http.ts";
 import { median, type Row } from "./row.ts";
 import { chatResponse } from "./stub-models.ts";
@@ -33,7 +25,6 @@ function addUp(_path: string, body: () => string): string {
 }
 
 export async function run(): Promise<Row[]> {
-  prepareBothSides();
   return withScratch((scratch) =>
     withStub(addUp, async (url) => {
       const turnloom = (home: string): Command => ({

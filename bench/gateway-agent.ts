@@ -1,5 +1,6 @@
 // A coding agent that reads one file a turn, and sends its whole history each time.
 import type { Connection } from "./raw-http.ts";
+import { codeAt } from "./real-text.ts";
 import { STUB_MODEL } from "./stub-models.ts";
 
 /** What the model says on every turn. */
@@ -8,37 +9,29 @@ export const REPLY = {
   call: { name: "read_file", arguments: '{"path": "src/billing/invoice.ts", "lines": 40}' },
 };
 
-const SYSTEM =
+export const SYSTEM =
   "You are a careful software engineer working in a repository. Read the code before you change it, make the " +
   "smallest change that fixes the fault, and run the tests afterwards. Say briefly what you do before each tool call.";
 
 const PATH = { type: "string", description: "Relative to the root of the repository." };
-const TOOLS = [
+export const TOOLS = [
   toolOf("read_file", "Reads the next lines of a file.", { path: PATH, lines: { type: "integer" } }),
   toolOf("edit_file", "Replaces text in a file.", { path: PATH, old: { type: "string" }, new: { type: "string" } }),
   toolOf("run_command", "Runs a shell command and gives its output.", { command: { type: "string" } }),
 ];
 
-const NOUNS = ["invoice", "customer", "discount", "payment", "ledger", "refund", "account"];
 const OPENING = Buffer.from(`{"model":"${STUB_MODEL}","max_tokens":1024,"tools":${JSON.stringify(TOOLS)},"messages":[`);
 const CLOSING = Buffer.from("]}");
-const MOST_BYTES_A_TURN = 1000;
+const MOST_BYTES_A_TURN = 2000;
 
 function toolOf(name: string, description: string, properties: object): object {
   const parameters = { type: "object", properties, required: Object.keys(properties) };
   return { type: "function", function: { name, description, parameters } };
 }
 
-/** About 450 characters of code, never the same twice. */
+/** Real code, under a heading that is never the same twice. */
 function toolResult(task: number, turn: number): string {
-  const [noun, other] = [NOUNS[turn % NOUNS.length], NOUNS[task % NOUNS.length]];
-  return `// Part ${turn} of the rules for case ${task}.
-export function total${turn}(${noun}: Entry, options: Options = {}): number {
-  const lines = ${noun}.lines.filter((line) => line.kind !== "${other}" && line.amount > ${task % 97});
-  if (lines.length === 0) throw new Error("The ${noun} has no lines to charge for.");
-  const sum = lines.reduce((total, line) => total + line.amount * line.quantity, 0);
-  return Math.round(sum * (1 + (options.taxRate ?? 0.${turn})));
-}`;
+  return `Part ${turn} of case ${task}:\n${codeAt(task * 7 + turn, 430)}`;
 }
 
 /** Where one conversation's calls go. */

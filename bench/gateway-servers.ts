@@ -38,7 +38,7 @@ export function withTurnloom<T>({ scratch, stubUrl, model }: Setup, use: (server
   return withProgram({ name: "turnloom serve", file: process.execPath, args }, async ({ nextLine }) => {
     let names: string[] = [];
     return use({
-      port: Number(/:(\d+)$/.exec(await nextLine())![1]),
+      port: Number(/127\.0\.0\.1:(\d+)/.exec(await nextLine())![1]),
       async open(count) {
         names = Array.from({ length: count }, newId);
         return names.map((name) => ({ path: `/t/${name}/v1/chat/completions`, key: "any" }));
@@ -63,8 +63,10 @@ function readBack(home: string, names: readonly string[]): Recorded[] {
   }
 }
 
-export function withVerifiers<T>({ scratch, stubUrl, model }: Setup, use: (server: Server) => Promise<T>): Promise<T> {
-  const command = verifiersCommand("interception.py", scratch, `${stubUrl}/v1`, model ?? "");
+/** With `saveTo`, each conversation that is collected goes to traces.jsonl in that folder. */
+export function withVerifiers<T>(setup: Setup & { saveTo?: string }, use: (server: Server) => Promise<T>): Promise<T> {
+  const { scratch, stubUrl, model = "", saveTo = "" } = setup;
+  const command = verifiersCommand("interception.py", scratch, `${stubUrl}/v1`, model, saveTo);
   return withProgram(command, async ({ nextLine, ask }) =>
     use({
       port: Number(await nextLine()),

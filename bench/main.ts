@@ -1,20 +1,57 @@
-// npm run bench [-- NAME...] [--json]
+// npm run bench [-- NAME...] [--json] [--model NAME] [--case NAME]
 import { parseArgs } from "node:util";
+import type { Choice } from "./engine-cases.ts";
+import { runToEnd } from "./programs.ts";
 import type { Row } from "./row.ts";
 
-const NAMES = ["update", "feedback", "gateway", "eval", "pairs", "dashboard"];
+/** Each is a file here that exports `run`, with the parts of scripts/install-peers.sh that it needs. */
+const BENCHMARKS: Record<string, string[]> = {
+  update: ["transformers"],
+  grpo: ["transformers"],
+  feedback: ["transformers"],
+  sample: ["transformers", "llama_cpp"],
+  gateway: ["verifiers", "tokenizers"],
+  "gateway-latency": ["portkey", "tokenizers"],
+  eval: ["verifiers"],
+  store: ["verifiers", "tokenizers"],
+  render: ["transformers", "renderers", "tokenizers"],
+  pairs: ["transformers"],
+  dashboard: ["chromium"],
+  startup: [],
+  growth: [],
+  soak: [],
+};
+const NAMES = Object.keys(BENCHMARKS);
+/** It takes so long that it runs only when it is named. */
+const ON_REQUEST = "soak";
 
-const { values, positionals } = parseArgs({ options: { json: { type: "boolean" } }, allowPositionals: true });
+const { values, positionals } = parseArgs({
+  options: { json: { type: "boolean" }, model: { type: "string" }, case: { type: "string" } },
+  allowPositionals: true,
+});
 const unknown = positionals.find((name) => !NAMES.includes(name));
 if (unknown) {
   console.error(`There is no benchmark "${unknown}". Choose from ${NAMES.join(", ")}.`);
   process.exit(2);
 }
+const asked = positionals.length > 0 ? positionals : NAMES.filter((name) => name !== ON_REQUEST);
+const chosen = NAMES.filter((name) => asked.some((one) => name === one || name.startsWith(`${one}-`)));
+
+const peers = new Set(chosen.flatMap((name) => BENCHMARKS[name]!));
+if (peers.size > 0) runToEnd("bash", "scripts/install-peers.sh", ...peers);
+runToEnd("npm", "run", "--silent", "build");
 
 const rows: Row[] = [];
-for (const name of positionals.length > 0 ? positionals : NAMES) {
-  const benchmark: { run(): Promise<Row[]> } = await import(`./${name}.ts`);
-  rows.push(...(await benchmark.run()));
+for (const name of chosen) {
+  console.error(`Running ${name}`);
+  try {
+    const benchmark: { run(choice: Choice): Promise<Row[]> } = await import(`./${name}.ts`);
+    rows.push(...(await benchmark.run({ model: values.model, case: values.case })));
+  } catch (error) {
+    // The others take many minutes, and their figures are still good.
+    console.error(`The benchmark ${name} failed.`, error);
+    process.exitCode = 1;
+  }
 }
 
 const rounded = (value: number | null): number | null => value && Number(value.toPrecision(3));

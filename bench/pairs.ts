@@ -4,7 +4,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { pythonIn } from "../test/support/python.ts";
 import { writeRollouts } from "./pairs-file.ts";
-import { inCheckout, runToEnd, withScratch } from "./programs.ts";
+import { inCheckout, withScratch } from "./programs.ts";
 import { median, type Row } from "./row.ts";
 
 const FILE_BYTES = 1e9;
@@ -12,7 +12,6 @@ const ROUNDS = 3;
 const PRINT_PEAK = `data:text/javascript,process.on("exit", () => console.log(process.resourceUsage().maxRSS))`;
 
 export async function run(): Promise<Row[]> {
-  runToEnd("npm", "run", "--silent", "build");
   return withScratch(async (scratch) => {
     const [file, out] = [join(scratch, "rollouts.jsonl"), join(scratch, "pairs")];
     writeRollouts(file, FILE_BYTES);

@@ -1,14 +1,12 @@
 // The processes that a benchmark starts. Each ends when the function that uses it does.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { pythonEnv, pythonIn } from "../test/support/python.ts";
-
-const VERIFIERS_VENV = ".venv-verifiers";
 
 export interface Command {
   name: string;
@@ -32,20 +30,12 @@ export function runToEnd(file: string, ...args: string[]): void {
   execFileSync(file, args, { cwd: inCheckout(""), stdio: ["ignore", process.stderr, process.stderr] });
 }
 
-/** Builds dist/, and installs verifiers if it is missing. */
-export function prepareBothSides(): void {
-  runToEnd("npm", "run", "--silent", "build");
-  const python = pythonIn(VERIFIERS_VENV);
-  if (!existsSync(python)) runToEnd("python3", "-m", "venv", VERIFIERS_VENV);
-  runToEnd(python, "-m", "pip", "install", "--quiet", "-r", "test/oracles/requirements-verifiers.txt");
-}
-
 /** With `scratch` as its home, it finds no login to upload with, and leaves no cache behind. */
 export function verifiersCommand(script: string, scratch: string, ...args: string[]): Command {
   const offline = { HOME: scratch, HF_HUB_OFFLINE: "1", NO_PROXY: "127.0.0.1", TRANSFORMERS_VERBOSITY: "error" };
   return {
     name: "verifiers",
-    file: pythonIn(VERIFIERS_VENV),
+    file: pythonIn(".venv-verifiers"),
     args: [inCheckout(`bench/peers/${script}`), ...args],
     env: { ...pythonEnv, ...offline },
   };

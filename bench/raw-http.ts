@@ -8,28 +8,39 @@ const PATIENCE_MS = 60_000;
 /** `body` is joined and decoded only if it is asked for. */
 type OnMessage = (head: string, body: () => string) => void;
 
-/** The other end sends one message and then waits, so a chunk never holds parts of two. */
+const LAST_CHUNK = "\r\n0\r\n\r\n";
+
+/** The other end sends one message and then waits, so a piece never holds parts of two. */
 function readMessages(socket: Socket, onMessage: OnMessage): void {
-  let chunks: Buffer[] = [];
+  let pieces: Buffer[] = [];
   let head: string | undefined;
   let missing = 0;
-  socket.on("data", (chunk: Buffer) => {
-    chunks.push(chunk);
-    missing -= chunk.length;
+  let chunked = false;
+  socket.on("data", (piece: Buffer) => {
+    pieces.push(piece);
+    missing -= piece.length;
     if (head === undefined) {
-      const start = chunks.length === 1 ? chunk : Buffer.concat(chunks);
+      const start = pieces.length === 1 ? piece : Buffer.concat(pieces);
       const end = start.indexOf("\r\n\r\n");
       if (end < 0) return;
       head = start.toString("latin1", 0, end);
-      chunks = [start.subarray(end + 4)];
+      pieces = [start.subarray(end + 4)];
+      chunked = /^transfer-encoding: *chunked/im.test(head);
       missing += end + 4 + Number(/^content-length: *(\d+)/im.exec(head)?.[1] ?? 0);
     }
-    if (missing > 0) return;
-    const [wholeHead, parts] = [head, chunks];
+    if (chunked ? !Buffer.concat(pieces.slice(-2)).includes(LAST_CHUNK) : missing > 0) return;
+    const [wholeHead, parts, decode] = [head, pieces, chunked ? joinChunks : String];
     head = undefined;
-    chunks = [];
-    onMessage(wholeHead, () => Buffer.concat(parts).toString());
+    pieces = [];
+    missing = 0;
+    onMessage(wholeHead, () => decode(Buffer.concat(parts)));
   });
+}
+
+/** No body here holds a carriage return, so the lines are sizes and data in turn. */
+function joinChunks(body: Buffer): string {
+  const lines = body.toString().split("\r\n");
+  return lines.filter((_, index) => index % 2 === 1).join("");
 }
 
 export function httpResponse(body: string, type = "application/json"): string {
@@ -59,7 +70,8 @@ export interface Connection {
   close(): void;
 }
 
-export async function openConnection(port: number): Promise<Connection> {
+/** `headers` go with every request, each ended by CRLF. */
+export async function openConnection(port: number, headers = ""): Promise<Connection> {
   const socket = connect({ host: "127.0.0.1", port, noDelay: true, timeout: PATIENCE_MS });
   await once(socket, "connect");
   let waiting: { resolve(body: string): void; reject(error: Error): void } | undefined;
@@ -78,7 +90,7 @@ export async function openConnection(port: number): Promise<Connection> {
         socket.cork();
         // The official SDKs mark each request with a retry count, which makes both servers keep a digest of it.
         socket.write(
-          `POST ${path} HTTP/1.1\r\nhost: 127.0.0.1:${port}\r\nauthorization: Bearer ${key}\r\n` +
+          `POST ${path} HTTP/1.1\r\nhost: 127.0.0.1:${port}\r\nauthorization: Bearer ${key}\r\n${headers}` +
             `x-stainless-retry-count: 0\r\ncontent-type: application/json\r\ncontent-length: ${length}\r\n\r\n`,
         );
         for (const part of body) socket.write(part);

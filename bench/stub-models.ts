@@ -6,6 +6,7 @@ export const STUB_MODEL = "stub";
 export const STUB_USAGE = { prompt_tokens: 100, completion_tokens: 40, total_tokens: 140 };
 
 export interface StubReply {
+  reasoning?: string;
   content: string;
   call?: { name: string; arguments: string };
 }
@@ -32,8 +33,26 @@ export function chatResponse({ content, call }: StubReply): string {
   );
 }
 
-function generated(ids: readonly number[]): string {
-  const content = ids.map((id) => ({ token: `token_id:${id}`, logprob: -0.25, top_logprobs: [] }));
+/** A streamed Chat Completions response, a word to a chunk, which arrives all at once. */
+export function chatStream(content: string): string {
+  const head = { id: `chatcmpl-${++replies}`, object: "chat.completion.chunk", created: 1, model: STUB_MODEL };
+  const chunks = [
+    ...content
+      .split(/(?= )/)
+      .map((word) => ({ choices: [{ index: 0, delta: { content: word }, finish_reason: null }] })),
+    { choices: [{ index: 0, delta: {}, finish_reason: "stop" }] },
+    { choices: [], usage: STUB_USAGE },
+  ];
+  return eventStream(chunks.map((chunk) => JSON.stringify({ ...head, ...chunk })));
+}
+
+function eventStream(events: string[]): string {
+  return httpResponse([...events, "[DONE]"].map((data) => `data: ${data}\n\n`).join(""), "text/event-stream");
+}
+
+/** The body of vLLM's answer on its token route. */
+export function generated(ids: readonly number[], logprobs = ids.map(() => -0.25)): string {
+  const content = ids.map((id, at) => ({ token: `token_id:${id}`, logprob: logprobs[at], top_logprobs: [] }));
   const choices = [{ index: 0, token_ids: ids, logprobs: { content }, finish_reason: "stop" }];
   return JSON.stringify({ request_id: "stub", choices });
 }
@@ -52,6 +71,6 @@ export function vllmStub(tokenizer: TextCodec, completion: readonly number[]): R
     // Only Turnloom's check at start asks for a stream, so later bodies are not read.
     if (hasStreamed || !JSON.parse(body()).stream) return whole;
     hasStreamed = true;
-    return httpResponse(`data: ${generated(completion)}\n\ndata: [DONE]\n\n`, "text/event-stream");
+    return eventStream([generated(completion)]);
   };
 }

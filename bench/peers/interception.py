@@ -1,12 +1,15 @@
-"""verifiers' interception server: interception.py STUB_URL MODEL_FOLDER. With an empty folder name it relays.
+"""verifiers' interception server: interception.py STUB_URL MODEL_FOLDER [SAVE_FOLDER].
+With an empty MODEL_FOLDER it relays.
 
 It prints its port, and then answers each line of JSON on standard input with one on standard output.
+If SAVE_FOLDER is given, each finished conversation goes to traces.jsonl there, by verifiers' own writer.
 """
 
 import asyncio
 import gc
 import json
 import sys
+from pathlib import Path
 
 import uvloop
 import verifiers.v1 as vf
@@ -15,6 +18,7 @@ from verifiers.v1.clients import EvalClientConfig, ModelContext, TrainClientConf
 from verifiers.v1.interception.server import InterceptionServer
 from verifiers.v1.session import RolloutSession
 from verifiers.v1.trace import AgentInfo, TraceTask
+from verifiers.v1.utils.trace_store import append_trace
 
 
 def client_for(url, folder):
@@ -38,7 +42,7 @@ def recorded(trace):
     }
 
 
-async def serve(url, folder):
+async def serve(url, folder, save_folder=None):
     context = ModelContext(model="stub", client=client_for(url, folder))
     async with InterceptionServer() as server:
         print(server.port, flush=True)
@@ -50,8 +54,10 @@ async def serve(url, folder):
                 answer = [model_secret for _, (model_secret, _) in seats]
             else:
                 answer = [recorded(session.trace) for session, _ in seats]
-                for _, secrets in seats:
+                for session, secrets in seats:
                     server.unregister(*secrets)
+                    if save_folder:
+                        await append_trace(Path(save_folder), session.trace, asyncio.Lock())
             print(json.dumps(answer), flush=True)
 
 
