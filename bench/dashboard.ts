@@ -3,7 +3,7 @@ import type { Page } from "playwright-core";
 import { DEFAULT_MODEL } from "../src/gateway/model-choice.ts";
 import { launchChromium } from "../test/support/browser.ts";
 import { COMMON_WORD, fillStore, LONG_TRACE, RARE_WORD } from "./dashboard-store.ts";
-import { inCheckout, runToEnd, withProgram, withScratch } from "./programs.ts";
+import { inCheckout, withProgram, withScratch } from "./programs.ts";
 import { median, type Row } from "./row.ts";
 
 const REPEATS = 5;
@@ -71,7 +71,6 @@ async function measure(page: Page, url: string): Promise<Row[]> {
 }
 
 export function run(): Promise<Row[]> {
-  runToEnd("npm", "run", "--silent", "build");
   return withScratch(async (home) => {
     await fillStore(home, DEFAULT_MODEL);
     const args = [inCheckout("dist/cli/main.js"), "serve", "--port", "0", "--home", home];

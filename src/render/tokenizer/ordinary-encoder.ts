@@ -10,7 +10,7 @@ const CACHE_BYTES = 32 * 2 ** 20;
 const ENTRY_BYTES = 200;
 /** Longer text gets a thread of its own, so that it holds up nobody else's. */
 const MOST_BATCHED_CHARACTERS = 4000;
-/** Words are looked up on the main thread, which more text than this would hold for over 20 ms. */
+/** Words are looked up on the main thread, which more text than this would hold up for too long. */
 const MOST_CHARACTERS_BY_WORD = 400_000;
 
 /** A stretch of text between control tokens. */
