@@ -11,6 +11,7 @@ from transformers.utils.logging import disable_progress_bar
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 # Beyond this many tokens, a larger micro-batch has nothing left to spread the weights' cost over.
 MOST_BATCH_TOKENS = 4096
+SHARE_FOR_ACTIVATIONS = 0.75
 
 disable_progress_bar()
 
@@ -46,11 +47,11 @@ def load_trainable(folder, adapter, precision):
 
 
 def fits_in_memory(model, tokens):
-    """Whether autograd can keep the activations and the logits of so many tokens, by a count of what it saves."""
+    """Whether autograd can keep the layers' activations for so many tokens, by a count of what it saves."""
     config = model.config
     in_layer = 4 * config.intermediate_size + 7 * config.hidden_size + 5 * config.num_attention_heads * config.head_dim
-    bytes_a_token = config.num_hidden_layers * in_layer * model.dtype.itemsize + 3 * 4 * config.vocab_size
-    return tokens * bytes_a_token < 0.9 * psutil.virtual_memory().available
+    needed = tokens * config.num_hidden_layers * in_layer * model.dtype.itemsize
+    return needed < SHARE_FOR_ACTIVATIONS * psutil.virtual_memory().available
 
 
 def best_micro_batch(model, count, length):

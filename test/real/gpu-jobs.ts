@@ -18,6 +18,7 @@ import { readSafetensors } from "../../src/engines/embedded/safetensors.ts";
 import { planStep } from "../../src/engines/embedded/sampling/step.ts";
 import { AdamW } from "../../src/engines/embedded/training/adamw.ts";
 import { Pass } from "../../src/engines/embedded/training/pass.ts";
+import { buildPrefixTree } from "../../src/engines/embedded/training/prefix-tree.ts";
 import { Workspace } from "../../src/engines/embedded/training/workspace.ts";
 import type { SampleRequest, Sampler } from "../../src/engines/sampler.ts";
 
@@ -104,7 +105,8 @@ async function gradientsOn(model: Model) {
   const lora = freshLora(architecture, SHAPE);
   for (const { data } of lora.tensors.values()) data.set(data.map((_, i) => uniform(3, i) - 0.5));
   const optimizer = new AdamW(lora.tensors);
-  const pass = new Pass(model, lora, tree(1).slice(0, 2), new Workspace(2 ** 20));
+  const queries = tree(1).slice(0, 2);
+  const pass = new Pass(model, lora, { queries, tree: buildPrefixTree(queries) }, new Workspace(2 ** 20));
   const logprobs = (await pass.forward({ training: true })).map((scores) => scores.logprobs);
   await pass.backward(slopes(logprobs), optimizer);
   const gradients = [...lora.tensors.keys()].map((name) => [name, [...optimizer.gradientOf(name)]]);
