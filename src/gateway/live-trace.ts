@@ -57,6 +57,8 @@ export async function commitEntry(store: Store, live: LiveTrace, entry: Entry): 
 /** Memory gets the entry last, so that a write that throws leaves it alone. */
 function writeEntry(store: Store, { trace, origin }: LiveTrace, { turn, call, continuation, stop, gold }: Entry): void {
   const writer = traceWriter(store, trace.info, trace.nodes.length + trace.calls.length > 0);
+  // Another process may have begun it first.
+  if (writer.stored.startedAt !== trace.info.startedAt) trace.info = loadHead(store, trace.info.id)!.info;
   if (writer.stored.nodes > trace.nodes.length || writer.stored.calls > trace.calls.length) {
     // Another process has added to the trace during this call.
     const { nodes, calls } = loadTrace(store, trace.info.id)!;
@@ -96,12 +98,14 @@ export function liveTraces(store: Store): WithTrace {
     if (!head) return newTrace(info);
     const cached = idle.get(info.id);
     // Another process may have added calls.
-    return cached?.calls.length === head.calls ? { ...cached, info: head.info } : loadTrace(store, info.id)!;
+    const isCurrent = cached && isSameTrace(cached.info, head.info) && cached.calls.length === head.calls;
+    return isCurrent ? { ...cached, info: head.info } : loadTrace(store, info.id)!;
   }
 
   return async (info, use) => {
     const held = inUse.get(info.id) ?? { live: { trace: current(info), running: 0 }, users: 0 };
-    if (held.users > 0) held.live.trace.info = loadHead(store, info.id)?.info ?? held.live.trace.info;
+    const stored = held.users > 0 ? loadHead(store, info.id)?.info : undefined;
+    if (stored && isSameTrace(stored, held.live.trace.info)) held.live.trace.info = stored;
     inUse.set(info.id, held);
     held.users += 1;
     try {
@@ -114,6 +118,11 @@ export function liveTraces(store: Store): WithTrace {
       }
     }
   };
+}
+
+/** A name can be used again once its trace has been deleted. */
+function isSameTrace(one: TraceInfo, other: TraceInfo): boolean {
+  return one.startedAt === other.startedAt && one.keyName === other.keyName;
 }
 
 /** A trace is weighed after each call, so only the nodes that were added since are looked at. */

@@ -2,7 +2,9 @@
 
 import { findAdapter } from "../store/adapters.ts";
 import { type Feedback, findSample, type StepMetrics, updateOf } from "../store/feedback.ts";
+import { mayReadText } from "../store/reach.ts";
 import type { Store } from "../store/store.ts";
+import type { Permit } from "../trace/permit.ts";
 import type { BatchResult, FeedbackDetails, FeedbackResult } from "./client/feedback-types.ts";
 
 /** A batch has the first of these that any of its items has. */
@@ -26,8 +28,8 @@ export function resultOf(store: Store, feedback: Feedback): FeedbackResult {
   };
 }
 
-export function detailsOf(store: Store, feedback: Feedback): FeedbackDetails {
-  const sample = findSample(store, feedback.id);
+export function detailsOf(store: Store, permit: Permit, feedback: Feedback): FeedbackDetails {
+  const sample = mayReadText(store, permit, feedback.trace) ? findSample(store, feedback.id) : undefined;
   const update = updateOf(store, feedback);
   return {
     ...resultOf(store, feedback),
@@ -58,7 +60,13 @@ function metricsOf(step: StepMetrics): Omit<FeedbackDetails["steps"][number], "l
   };
 }
 
-export function batchResultOf(store: Store, loraId: string, items: Feedback[], totalMs: number): BatchResult {
+export function batchResultOf(
+  store: Store,
+  permit: Permit,
+  loraId: string,
+  items: Feedback[],
+  totalMs: number,
+): BatchResult {
   const status = TELLING.find((status) => items.some((item) => item.status === status))!;
   const results = items.map((item) => resultOf(store, item));
   const first = items.findIndex((item) => item.status === status);
@@ -67,9 +75,10 @@ export function batchResultOf(store: Store, loraId: string, items: Feedback[], t
   const { teacher = 0, train = 0, save = 0, gate = 0 } = update?.timings ?? {};
   const step = update?.steps[0];
   const samples = items.flatMap(({ id }) => findSample(store, id) ?? []);
+  const readable = items.every(({ trace }) => mayReadText(store, permit, trace));
   const metadata = step && {
     batch_size: samples.length,
-    teacher_scored_texts: samples.map(({ teacherText }) => teacherText),
+    teacher_scored_texts: readable ? samples.map(({ teacherText }) => teacherText) : [],
     tokens_processed: samples.reduce((total, { tokenIds }) => total + tokenIds.length, 0),
     // A loss that is not finite is stored as null, which OpenClaw's plugin cannot format.
     total_loss: step.loss ?? undefined,

@@ -32,7 +32,8 @@ export function feedbackRoutes({ store, model, servedAdapter }: Service, queue: 
       throw new CallError("invalid_request", `An Idempotency-Key has up to ${MOST_KEY_CHARACTERS} characters.`);
     }
     const feedback = queue.submit({ ...submission, idempotencyKey, permit: permitOf(c) });
-    return wait ? queue.outcomeOf(feedback) : feedback;
+    // A caller that has left must not count against the server's limit on requests until its turn comes.
+    return wait ? queue.outcomeOf(feedback, c.req.raw.signal) : feedback;
   }
 
   async function giveOne(c: Context, json: unknown): Promise<Response> {
@@ -58,7 +59,8 @@ export function feedbackRoutes({ store, model, servedAdapter }: Service, queue: 
       user: body.user,
       training,
     };
-    const result = batchResultOf(store, lora_id, await submit(c, submission, body.wait), Date.now() - startedAt);
+    const items = await submit(c, submission, body.wait);
+    const result = batchResultOf(store, permitOf(c), lora_id, items, Date.now() - startedAt);
     return c.json(result, result.status === "pending" ? 202 : 200);
   }
 
@@ -74,7 +76,7 @@ export function feedbackRoutes({ store, model, servedAdapter }: Service, queue: 
     const feedback = findFeedback(store, id);
     if (!feedback || !reaches(permitOf(c), feedback))
       throw new CallError("not_found", `No feedback has the id "${id}".`);
-    return c.json(detailsOf(store, feedback));
+    return c.json(detailsOf(store, permitOf(c), feedback));
   });
 
   return routes;

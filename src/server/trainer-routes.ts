@@ -5,9 +5,10 @@ import { sampleRow, samplesOf } from "../datasets/samples.ts";
 import { permitOf } from "../gateway/http.ts";
 import type { Model } from "../gateway/model.ts";
 import { announcePolicyVersion } from "../store/policy-versions.ts";
-import { findOwnCall, findOwnTrace } from "../store/reach.ts";
+import { findOwnCall, findOwnTrace, mayReadText } from "../store/reach.ts";
 import type { Store } from "../store/store.ts";
-import { findTrace, updateInfo } from "../store/traces.ts";
+import { requireTrace, updateInfo } from "../store/traces.ts";
+import { CallError } from "../trace/errors.ts";
 import { lastReply, rewardOf } from "../trace/graph.ts";
 import { timeSplit, totalUsage } from "../trace/timing.ts";
 import type { Trace, TraceInfo } from "../trace/trace.ts";
@@ -22,10 +23,18 @@ const CloseBody = z.strictObject({
 });
 const PolicyBody = z.strictObject({ version: z.union([z.string().min(1).max(200), z.int()]) });
 
+const HOOKED = "A hook has rewritten or withheld part of this trace, so reading it needs a key with the scope admin.";
+
 /** `onReward` hears of each reward that is new for its reply. */
 export function trainerRoutes(store: Store, model: Model, onReward?: Learning["onReward"]): Hono {
   const routes = new Hono();
   const named = (c: Context): Trace => findOwnTrace(store, permitOf(c), c.req.param("id")!);
+
+  function readable(c: Context): Trace {
+    const trace = named(c);
+    if (mayReadText(store, permitOf(c), trace.info.id)) return trace;
+    throw new CallError("unauthorized", HOOKED, { status: 403 });
+  }
 
   function change(c: Context, trace: Trace, to: (info: TraceInfo) => TraceInfo): Trace {
     const info = store.commitDurably(() => updateInfo(store, trace.info, to));
@@ -47,18 +56,19 @@ export function trainerRoutes(store: Store, model: Model, onReward?: Learning["o
     const { info: open } = reward === undefined ? named(c) : findOwnCall(store, permitOf(c), c.req.param("id")).trace;
     // Closed first and read second, so that the answer has every turn that got in before the close.
     await store.commit(() => updateInfo(store, open, (info) => ({ endedAt: Date.now(), ...info })));
-    const trace = findTrace(store, open.id);
+    const trace = requireTrace(store, open.id);
     const closed = change(c, trace, (info) => ({
       ...(reward === undefined ? info : withReward(info, lastReply(trace)!.id, reward)),
       ...labels,
     }));
-    return c.json(samplesBody(closed));
+    if (mayReadText(store, permitOf(c), open.id)) return c.json(samplesBody(closed));
+    return c.json({ trace: open.id, reward: rewardOf(closed.info), samples: [], withheld: HOOKED });
   });
 
-  routes.get("/v1/traces/:id/samples", (c) => c.json(samplesBody(named(c))));
+  routes.get("/v1/traces/:id/samples", (c) => c.json(samplesBody(readable(c))));
 
   routes.get("/v1/traces/:id", (c) => {
-    const trace = named(c);
+    const trace = readable(c);
     const nodes = trace.nodes.map(({ parent, message, sampled, fork, tokens }) => {
       return { parent, message, sampled, fork, tokens: tokens.length };
     });

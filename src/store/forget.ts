@@ -1,4 +1,5 @@
 // Deleting all that one person said.
+import { messageOf } from "../trace/errors.ts";
 import { allVersions, type VersionRecord } from "./history.ts";
 import type { Store } from "./store.ts";
 import { findTraining } from "./trainings.ts";
@@ -10,8 +11,9 @@ export interface Forgotten {
   learnt: { adapter: string; version: number }[];
   /** Trainings on those traces that have made no version yet. Their checkpoints have learnt too. */
   unfinished: string[];
-  /** False if another process was reading, so that copies may stay in the write-ahead log until it is next emptied. */
+  /** False if copies may stay in the database's free space or its log, for the reason in `problem`. */
   erased: boolean;
+  problem?: string;
 }
 
 /** Deletes the traces that `user` began, all feedback on them, and the feedback that `user` gave on any other. */
@@ -29,15 +31,24 @@ export function forgetUser(store: Store, user: string): Forgotten {
     return { feedback, trainings, traces: Number(store.sql(`DELETE ${owned}`).run(user).changes) };
   });
 
-  // Deleted words stay in the text index until it is merged.
-  store.sql("INSERT INTO message_text (message_text) VALUES ('optimize')").run();
-  // Deleted rows linger in the file's free space and in the log until both are written anew.
-  store.sql("VACUUM").run();
-  const { busy } = store.sql("PRAGMA wal_checkpoint(TRUNCATE)").get();
-
+  const problem = eraseDeleted(store);
   const learnt = firstToLearn(store, new Set([...feedback, ...trainings]));
   const unfinished = trainings.filter((id) => !findTraining(store, id)!.chosen);
-  return { traces, feedback: feedback.length, learnt, unfinished, erased: busy === 0 };
+  return { traces, feedback: feedback.length, learnt, unfinished, erased: problem === undefined, problem };
+}
+
+/** Returns what went wrong. Throwing would lose the one chance to say which weights have learnt from the deleted rows. */
+function eraseDeleted(store: Store): string | undefined {
+  try {
+    // Deleted words stay in the text index until it is merged.
+    store.sql("INSERT INTO message_text (message_text) VALUES ('optimize')").run();
+    // Deleted rows linger in the file's free space and in the log until both are written anew.
+    store.sql("VACUUM").run();
+    const { busy } = store.sql("PRAGMA wal_checkpoint(TRUNCATE)").get();
+    return busy === 0 ? undefined : "another process was reading it";
+  } catch (error) {
+    return messageOf(error);
+  }
 }
 
 /**

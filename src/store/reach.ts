@@ -33,6 +33,13 @@ export function checkTraceReach(store: Store, permit: Permit, id: string): void 
   throw new CallError("not_found", `No reply or trace has the id "${id}".`, { param: "id" });
 }
 
+/** A trace keeps what a hook kept from its caller, or added to a prompt. Only admins read such a trace's text. */
+export function mayReadText(store: Store, permit: Permit, trace: string): boolean {
+  const hooked = `SELECT 1 FROM traces JOIN calls ON seq = trace, json_each(data, '$.flags')
+    WHERE traces.id = ? AND value IN ('request_rewritten', 'reply_rewritten', 'reply_withheld')`;
+  return hasScope(permit, "admin") || store.sql(hooked).get(trace) === undefined;
+}
+
 export function findOwnTrace(store: Store, permit: Permit, id: string): Trace {
   checkTraceReach(store, permit, id);
   return findTrace(store, id);

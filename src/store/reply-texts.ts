@@ -1,5 +1,6 @@
 // Finding a reply by what it said, for clients that keep no ids.
 import { createHash } from "node:crypto";
+import { hasScope, type Permit } from "../trace/permit.ts";
 import type { Call, TraceNode } from "../trace/trace.ts";
 import type { Store } from "./store.ts";
 import { loadNode } from "./traces.ts";
@@ -20,27 +21,26 @@ export function digestOfReply(text: string): Uint8Array {
 
 export interface SaidReply {
   trace: string;
-  /** Of the key that began its trace. */
-  keyName: string | undefined;
   call: Call & { node: number };
   /** The nodes before the reply, from its parent up to the root. Each is read only when it is asked for. */
   history(): Iterable<TraceNode>;
 }
 
 /**
- * The replies with this visible text, newest first, in the traces of `owner` if one is given. Those of evals and
- * training runs are not among them.
+ * The replies with this visible text, newest first, in the traces that `permit` reaches, and of `owner` if one is
+ * given. Those of evals and training runs are not among them.
  */
-export function repliesSaying(store: Store, text: string, owner?: string): SaidReply[] {
-  const rows: { id: string; keyName: string | null; data: string }[] = store
+export function repliesSaying(store: Store, text: string, permit: Permit, owner?: string): SaidReply[] {
+  const rows: { id: string; data: string }[] = store
     .sql(
-      `SELECT traces.id, info ->> 'keyName' AS keyName, data FROM calls JOIN traces ON seq = trace
-       WHERE said = ?1 AND (?2 IS NULL OR info ->> 'owner' = ?2) ORDER BY calls.rowid DESC LIMIT ${MOST_ALIKE}`,
+      `SELECT traces.id, data FROM calls JOIN traces ON seq = trace
+       WHERE said = ?1 AND (?2 IS NULL OR info ->> 'owner' = ?2) AND (?3 OR info ->> 'keyName' IS ?4)
+       ORDER BY calls.rowid DESC LIMIT ${MOST_ALIKE}`,
     )
-    .all(digestOfReply(text), owner ?? null);
-  return rows.map(({ id, keyName, data }) => {
+    .all(digestOfReply(text), owner ?? null, Number(hasScope(permit, "admin")), permit.keyName ?? null);
+  return rows.map(({ id, data }) => {
     const call = JSON.parse(data);
-    return { trace: id, keyName: keyName ?? undefined, call, history: () => nodesAbove(store, id, call.node) };
+    return { trace: id, call, history: () => nodesAbove(store, id, call.node) };
   });
 }
 

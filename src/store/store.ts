@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { backup, DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import { messageOf, UsageError } from "../trace/errors.ts";
@@ -94,7 +94,10 @@ export function openStore(home: string = DEFAULT_HOME): Store {
         db.exec("PRAGMA synchronous = NORMAL");
       }
     },
-    copyTo: (file) => backup(db, file, { rate: 4096 }),
+    copyTo(file): Promise<unknown> {
+      createPrivately(file);
+      return backup(db, file, { rate: 4096 });
+    },
     close(): void {
       flush();
       if (db.isTransaction) db.exec("ROLLBACK");
@@ -123,8 +126,8 @@ function openDatabase(home: string): DatabaseSyncInstance {
   const file = join(home, DATABASE_FILE);
   let db: DatabaseSyncInstance | undefined;
   try {
-    // Traces hold private text.
     mkdirSync(home, { recursive: true, mode: 0o700 });
+    createPrivately(file);
     if (existsSync(`${file}-wal`)) refuseNewerInLog(file);
     db = new DatabaseSync(file, { timeout: LOCK_WAIT_MS });
     // So that `prune` can give space back a little at a time, without the room or the long lock that VACUUM needs.
@@ -140,6 +143,12 @@ function openDatabase(home: string): DatabaseSyncInstance {
     db?.close();
     throw new UsageError(`Cannot open the store ${file}: ${messageOf(error)}`, { cause: error });
   }
+}
+
+/** Traces hold private text, and their folder may have been there already. SQLite gives its log the file's mode. */
+function createPrivately(file: string): void {
+  // Closing a file that is in use would drop this process's locks on it.
+  if (!existsSync(file)) writeFileSync(file, "", { flag: "a", mode: 0o600 });
 }
 
 /** Closing a connection that can write would move the log that a killed process left into the file. */

@@ -29,8 +29,8 @@ export function updateInfo(store: Store, fallback: TraceInfo, change: (info: Tra
 
 /** Writes the parts of one trace, which is created from `info` if it is new. */
 export interface TraceWriter {
-  /** How many of each the store had when the writer was made. */
-  stored: { nodes: number; calls: number };
+  /** What the store had when the writer was made. */
+  stored: { nodes: number; calls: number; startedAt: number };
   addNode(position: number, node: TraceNode): void;
   replaceRouting(position: number, routing: Routing): void;
   addCall(position: number, call: Call, digests?: { continuation?: Uint8Array; said?: Uint8Array }): void;
@@ -38,17 +38,28 @@ export interface TraceWriter {
   addItem(itemId: string, call: Call): void;
 }
 
-/** A trace that has `begun` is not created again: it was deleted, and what follows would hang from nothing. */
+/**
+ * A trace that has `begun` is not created again: it was deleted, and what follows would hang from nothing. Nor is
+ * another that has taken its name written to.
+ */
 export function traceWriter(store: Store, info: TraceInfo, begun = false): TraceWriter {
   const row = store
-    .sql(`SELECT seq, info ->> 'endedAt' AS endedAt, (SELECT max(position) FROM nodes WHERE trace = seq) AS lastNode,
+    .sql(`SELECT seq, info ->> 'startedAt' AS startedAt, info ->> 'endedAt' AS endedAt, info ->> 'keyName' AS keyName,
+         (SELECT max(position) FROM nodes WHERE trace = seq) AS lastNode,
          (SELECT max(position) FROM calls WHERE trace = seq) AS lastCall FROM traces WHERE id = ?`)
     .get(info.id);
-  if (row?.endedAt != null) throw new CallError("conflict", `The trace "${info.id}" was closed during this call.`);
-  const seq: number | undefined = row?.seq ?? (begun ? undefined : insertTrace(store, info));
-  if (seq === undefined) throw new CallError("conflict", `The trace "${info.id}" was deleted during this call.`);
+  const overtaken = (how: string): CallError =>
+    new CallError("conflict", `The trace "${info.id}" was ${how} during this call.`);
+  if (begun && row?.startedAt !== info.startedAt) throw overtaken("deleted");
+  if (row && (row.keyName ?? undefined) !== info.keyName) throw overtaken("begun by another key");
+  if (row?.endedAt != null) throw overtaken("closed");
+  const seq: number = row?.seq ?? insertTrace(store, info);
   return {
-    stored: { nodes: (row?.lastNode ?? -1) + 1, calls: (row?.lastCall ?? -1) + 1 },
+    stored: {
+      nodes: (row?.lastNode ?? -1) + 1,
+      calls: (row?.lastCall ?? -1) + 1,
+      startedAt: row?.startedAt ?? info.startedAt,
+    },
     addNode: (position, node) => insertNode(store, seq, position, node),
     replaceRouting: (position, routing) => updateRouting(store, seq, position, routing),
     addCall(position, call, digests) {
@@ -148,6 +159,13 @@ export interface FoundCall {
   call: Call & { node: number };
 }
 
+/** For an id that is known to be a trace's. Callers name traces, so `findTrace` could take it for another's reply. */
+export function requireTrace(store: Store, id: string): Trace {
+  const trace = loadTrace(store, id);
+  if (!trace) throw new CallError("not_found", `No trace has the id "${id}".`, { param: "id" });
+  return trace;
+}
+
 /** The trace with this id, or the one that holds the reply with this id. It throws a `CallError` if there is none. */
 export function findTrace(store: Store, id: string): Trace {
   const [holder = id, other] = tracesWithCall(store, id);
@@ -162,8 +180,7 @@ export function findTrace(store: Store, id: string): Trace {
  * `within` is the reply's trace, where that is known: an import may since have brought a reply with the same id.
  */
 export function findCall(store: Store, id: string, within?: string): FoundCall {
-  const trace = within === undefined ? findTrace(store, id) : loadTrace(store, within);
-  if (!trace) throw new CallError("not_found", `No trace has the id "${within}".`, { param: "id" });
+  const trace = within === undefined ? findTrace(store, id) : requireTrace(store, within);
   const call = trace.calls.find((call) => call.id === id) ?? lastReply(trace);
   if (call?.node === undefined) throw new CallError("conflict", `"${id}" has no finished reply.`, { param: "id" });
   return { trace, call: { ...call, node: call.node } };

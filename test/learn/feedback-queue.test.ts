@@ -63,6 +63,23 @@ test("a repeat is a retry while its twin is pending or under the same key, and o
   expect(listFeedback(store, { limit: 9 }).total).toBe(2);
 });
 
+test("a caller that gives up waiting for its feedback leaves room for other requests", async () => {
+  const { release, model } = held();
+  const { url, chat, store } = await learningServer(model, { ...quick, maxRequests: 1 });
+  const body = { id: await chat(), feedback: "Shorter." };
+  const leaving = new AbortController();
+  const waiting = post(`${url}/v1/feedback`, body, { signal: leaving.signal }).catch(() => {});
+  try {
+    await vi.waitFor(() => expect(listFeedback(store, { limit: 1 }).total).toBe(1), 5000);
+    leaving.abort();
+    await waiting;
+    await vi.waitFor(async () => expect(await chat()).toBeDefined(), 3000);
+  } finally {
+    release();
+  }
+  await vi.waitFor(() => expect(listFeedback(store, { limit: 1 }).rows[0]!.status).toBe("trained"), 20_000);
+});
+
 test("feedback that waits together shares an update, but not one that is deleted meanwhile or too long", async () => {
   const { release, model: slow } = held();
   const short = { ...slow, sampler: { ...slow.sampler, contextLength: 250 } };

@@ -17,7 +17,7 @@ async function run(user: string, flags: HomeFlags & ReportFlags): Promise<void> 
   if (!forgotten.erased) process.exitCode = 1;
 }
 
-function describe({ traces, feedback, learnt, unfinished, erased }: Forgotten): string {
+function describe({ traces, feedback, learnt, unfinished, problem }: Forgotten): string {
   const lines = [`Deleted ${traces} traces and ${feedback} pieces of feedback.`];
   if (traces + feedback === 0) lines.push("A user is what a request gave as `user`, spelt exactly so.");
   for (const { adapter, version } of learnt) {
@@ -29,6 +29,6 @@ function describe({ traces, feedback, learnt, unfinished, erased }: Forgotten): 
     lines.push(
       `The unfinished training ${id} has learnt from it too. Stop it, and remove trainings/${id} from the home folder.`,
     );
-  if (!erased) lines.push("Another process was reading the store, so its log may hold copies. Run this again.");
+  if (problem) lines.push(`The store may still hold copies, since rewriting it failed: ${problem}. Run this again.`);
   return lines.join("\n");
 }

@@ -2,11 +2,11 @@
 import { findOwnCall } from "../../store/reach.ts";
 import { repliesSaying, type SaidReply, visibleText } from "../../store/reply-texts.ts";
 import type { Store } from "../../store/store.ts";
-import { type FoundCall, findTrace } from "../../store/traces.ts";
+import { type FoundCall, requireTrace } from "../../store/traces.ts";
 import { CallError } from "../../trace/errors.ts";
 import { messageKey, toolKey } from "../../trace/identity.ts";
 import { textOf } from "../../trace/message.ts";
-import { type Permit, reaches } from "../../trace/permit.ts";
+import type { Permit } from "../../trace/permit.ts";
 import type { Call } from "../../trace/trace.ts";
 
 /** A reply's or a trace's id; or the last user message and the reply's visible text. */
@@ -30,8 +30,7 @@ export function adapterOfCall(call: Call): string | undefined {
 export function findReply(store: Store, reference: ReplyReference, { permit, user, adapter }: Giver): FoundCall {
   if ("id" in reference) return findOwnCall(store, permit, reference.id);
   const prompt = flattened(reference.prompt);
-  const fitting = repliesSaying(store, reference.response, user).flatMap((reply) => {
-    if (!reaches(permit, reply)) return [];
+  const fitting = repliesSaying(store, reference.response, permit, user).flatMap((reply) => {
     const asked = questionBefore(reply);
     const fit = 2 * Number(adapter !== undefined && adapterOfCall(reply.call) === adapter) + Number(asked === prompt);
     // An agent may wrap what the user typed, in a timestamp or the sender's name.
@@ -49,7 +48,7 @@ export function findReply(store: Store, reference: ReplyReference, { permit, use
     const problem = `The reply ${quoted} was given to that prompt in different contexts. Give its id, or the user.`;
     throw new CallError("conflict", problem, { param: "response" });
   }
-  return { trace: findTrace(store, newest.trace), call: newest.call };
+  return { trace: requireTrace(store, newest.trace), call: newest.call };
 }
 
 function questionBefore({ history }: SaidReply): string {

@@ -31,8 +31,8 @@ export interface QueueOptions extends Intake {
 export interface FeedbackQueue {
   /** Stores the feedback, or finds what it is a retry of, and has it trained on. */
   submit(submission: Submission): Feedback[];
-  /** The records once they are no longer pending, or once the queue has closed or lost its engine. */
-  outcomeOf(feedback: readonly Feedback[]): Promise<Feedback[]>;
+  /** The records once they are no longer pending, or once the queue has closed or lost its engine, or `signal` aborts. */
+  outcomeOf(feedback: readonly Feedback[], signal?: AbortSignal): Promise<Feedback[]>;
   /** Takes up the feedback that earlier processes left pending for this base model. */
   resume(): void;
   /** Runs other training between two batches. */
@@ -123,9 +123,14 @@ export function openFeedbackQueue(options: QueueOptions): FeedbackQueue {
       enqueue(feedback);
       return feedback;
     },
-    async outcomeOf(feedback): Promise<Feedback[]> {
-      const open = closed ? [] : feedback.flatMap(({ id }) => (waiting.has(id) ? [waiting.get(id)!] : []));
-      await Promise.all(open.map((waiters) => new Promise<void>((release) => waiters.push(release))));
+    async outcomeOf(feedback, signal): Promise<Feedback[]> {
+      const open =
+        closed || signal?.aborted ? [] : feedback.flatMap(({ id }) => (waiting.has(id) ? [waiting.get(id)!] : []));
+      const settled = Promise.all(open.map((waiters) => new Promise<void>((release) => waiters.push(release))));
+      await new Promise((resolve) => {
+        settled.then(resolve);
+        signal?.addEventListener("abort", resolve);
+      });
       const deleted = { status: "failed", reason: "The feedback was deleted." } as const;
       return feedback.map((one) => findFeedback(store, one.id) ?? { ...one, ...deleted });
     },

@@ -9,6 +9,8 @@ import { pruneTraces } from "./traces.ts";
 export async function pruneStore(store: Store, request: PruneRequest): Promise<Pruned> {
   const pruned: Pruned = { traces: 0, feedback: 0, runs: [], trainings: [], keptTraces: 0 };
   const bytesBefore = databaseBytes(store.home);
+  // Deleted rows would otherwise stay legible in pages that still hold others.
+  store.sql("PRAGMA secure_delete = FAST").get();
   const { trainings, checkpointBytes } = await pruneRuns(store, request, pruned);
   // A training on traffic reads the same traces again when it is resumed.
   const onTraffic = trainings.filter(({ input }) => input === "traffic");
