@@ -11,7 +11,8 @@ import { newId } from "../src/trace/ids.ts";
 import { inCheckout, withProgram, withScratch } from "./programs.ts";
 import { median, type Row } from "./row.ts";
 
-/** A tenth more than are to be held, since at any moment some are between two calls. */
+const HELD = 1000;
+/** More than are held, since at any moment some are between two calls. */
 const STREAMS = 1100;
 const MINUTES = Number(process.env.SOAK_MINUTES ?? 10);
 /** A reply has this many words, a second apart. */
@@ -21,9 +22,12 @@ const PROMPT_CHARACTERS = 8000;
 /** Quick calls that fill the server's caches, which are bounded, so that any growth after them is a leak. */
 const WARM_UP = { calls: Math.round(1400 * MINUTES), callers: 50 };
 const SAMPLE_MS = 5000;
-const MOST_GROWTH = 1.1;
+/** Resident memory swings with the garbage that V8 lets pile up, so the heap's floor is the finer test. */
+const MOST_GROWTH = { heap: 1.1, resident: 1.5 };
 
 interface Tally {
+  /** While it is true, no stream ends unless enough others are open. */
+  holding: boolean;
   replies: number;
   errors: number;
 }
@@ -36,13 +40,13 @@ interface Sample {
 }
 
 export async function run(): Promise<Row[]> {
-  const upstream = await drippingUpstream();
+  const tally = { holding: false, replies: 0, errors: 0 };
+  const upstream = await drippingUpstream(tally);
   const engine = ["--engine", "openai", "--url", `http://127.0.0.1:${(upstream.address() as AddressInfo).port}`];
   try {
     return await withScratch(async (scratch) => {
       const home = join(scratch, "home");
       const args = [inCheckout("dist/cli/main.js"), "serve", "--port", "0", "--home", home, ...engine];
-      const tally = { replies: 0, errors: 0 };
       const samples = await withProgram({ name: "turnloom serve", file: process.execPath, args }, async (server) =>
         soak(/http:\S+/.exec(await server.nextLine())![0], tally),
       );
@@ -54,17 +58,21 @@ export async function run(): Promise<Row[]> {
 }
 
 /** The model `quick` answers without the pauses. */
-async function drippingUpstream(): Promise<Server> {
+async function drippingUpstream(tally: Tally): Promise<Server> {
+  let open = 0;
   const server = createServer(async (incoming, response) => {
     const quick = (await text(incoming)).includes('"model":"quick"');
     const head = { id: `chatcmpl-${newId()}`, object: "chat.completion.chunk", created: 1, model: "stub" };
     const frame = (delta: object, finish_reason: string | null): string =>
       `data: ${JSON.stringify({ ...head, choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
     response.writeHead(200, { "content-type": "text/event-stream" });
+    open += 1;
     for (let word = 0; word < WORDS; word++) {
       response.write(frame({ role: "assistant", content: `word${word} ` }, null));
       if (!quick) await sleep(1000);
     }
+    while (tally.holding && open <= HELD) await sleep(1000);
+    open -= 1;
     response.end(`${frame({}, "stop")}data: [DONE]\n\n`);
   });
   await once(server.listen({ port: 0, host: "127.0.0.1", backlog: 4096 }), "listening");
@@ -99,18 +107,19 @@ async function soak(url: string, tally: Tally): Promise<Sample[]> {
 
   const isCold = (): boolean => tally.replies + tally.errors < WARM_UP.calls;
   await Promise.all(Array.from({ length: WARM_UP.callers }, () => converse("quick", isCold)));
-  let holding = true;
+  tally.holding = true;
   const streams = Array.from({ length: STREAMS }, (_, index) =>
-    sleep((1000 * WORDS * index) / STREAMS).then(() => converse("slow", () => holding)),
+    sleep((1000 * WORDS * index) / STREAMS).then(() => converse("slow", () => tally.holding)),
   );
-  await sleep(1000 * WORDS);
+  do await sleep(1000 * WORDS);
+  while (tally.errors === 0 && (await sampleOf(url)).open < (HELD + STREAMS) / 2);
   const samples = [await sampleOf(url)];
   for (const end = Date.now() + MINUTES * 60_000; Date.now() < end; ) {
     await sleep(SAMPLE_MS);
     const count = samples.push(await sampleOf(url));
     if (count % 12 === 0) console.error(JSON.stringify({ ...tally, ...samples.at(-1) }));
   }
-  holding = false;
+  tally.holding = false;
   await Promise.all(streams);
   agent.destroy();
   return samples;
@@ -143,10 +152,12 @@ function rowsOf(samples: Sample[], { replies, errors }: Tally, stored: number): 
   const [first, last] = [samples.slice(0, third), samples.slice(-third)];
   const peak = (part: Sample[]): number => Math.max(...part.map(({ resident }) => resident));
   const floor = (part: Sample[]): number => Math.min(...part.map(({ heap }) => heap));
-  if (errors > 0 || stored !== replies || peak(last) > MOST_GROWTH * peak(first)) process.exitCode = 1;
+  const fewest = Math.min(...samples.map(({ open }) => open));
+  const grew = floor(last) > MOST_GROWTH.heap * floor(first) || peak(last) > MOST_GROWTH.resident * peak(first);
+  if (errors > 0 || fewest < HELD || stored !== replies || grew) process.exitCode = 1;
   const figures: [string, number, string][] = [
     ["open streams, median", median(samples.map(({ open }) => open)), "streams"],
-    ["open streams, fewest", Math.min(...samples.map(({ open }) => open)), "streams"],
+    ["open streams, fewest", fewest, "streams"],
     ["replies, with the warm-up's", replies, "replies"],
     ["replies missing from the store", replies - stored, "replies"],
     ["errors", errors, "calls"],

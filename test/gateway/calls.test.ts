@@ -251,7 +251,7 @@ test("a turn that cannot be stored is an error, and the next one is whole", asyn
   const { url, traces } = await startGateway(await scriptedModel(["a"]), { store });
   await chat(`${url}/t/full`, messages);
   store.sql("PRAGMA max_page_count = 1").get();
-  expect((await send(`${url}/t/full`, { messages: [user("x".repeat(20_000))] })).status).toBe(500);
+  expect((await send(`${url}/t/full`, { messages: [user("x".repeat(20_000))] })).status).toBe(507);
   store.sql("PRAGMA max_page_count = 100000").get();
   await chat(`${url}/t/full`, [user("other")]);
   expect(traces()[0].nodes.map(({ message }) => message.content)).toEqual(["hi", "a", "other", "a"]);
