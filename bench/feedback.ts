@@ -1,5 +1,5 @@
 // From posting feedback to the first token of the next reply, beside the same update in warm transformers and PEFT.
-import { withStore } from "../src/envs/with-store.ts";
+
 import { openModel } from "../src/gateway/model.ts";
 import { GENERAL_PROMPTS } from "../src/learn/general-prompts.ts";
 import type { TrainableModel } from "../src/learn/sequences.ts";
@@ -9,6 +9,7 @@ import { serveModel } from "../src/server/serve.ts";
 import { findVersion } from "../src/store/adapters.ts";
 import type { Store } from "../src/store/store.ts";
 import { findCall } from "../src/store/traces.ts";
+import { withStore } from "../src/store/with-store.ts";
 import { type BenchModel, type Choice, casesOf, checkAgreement, modelsOf, torchCommand } from "./engine-cases.ts";
 import { type Program, withProgram, withScratch } from "./programs.ts";
 import { median, type Row } from "./row.ts";

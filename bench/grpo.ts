@@ -1,15 +1,16 @@
 // A whole GRPO step, from the first rollout to the new weights, beside TRL's GRPOTrainer.
 import { defineEnv } from "../src/envs/env.ts";
-import { withStore } from "../src/envs/with-store.ts";
 import { openModel } from "../src/gateway/model.ts";
 import { GENERAL_PROMPTS } from "../src/learn/general-prompts.ts";
-import { sum, type TrainableModel } from "../src/learn/sequences.ts";
+import type { TrainableModel } from "../src/learn/sequences.ts";
 import { train } from "../src/learn/train/train.ts";
 import { ADAM } from "../src/learn/update.ts";
 import { groupAdvantages, grpoLoss, tokenWeights } from "../src/objectives/grpo.ts";
 import { requireVersion } from "../src/store/adapters.ts";
 import type { Store } from "../src/store/store.ts";
 import { listSteps } from "../src/store/trainings.ts";
+import { withStore } from "../src/store/with-store.ts";
+import { sum } from "../src/trace/arithmetic.ts";
 import { textOf } from "../src/trace/message.ts";
 import type { Version } from "../src/trace/trace.ts";
 import {
@@ -148,7 +149,7 @@ async function gradNormOn(
     logprobs.map((sampled, at) => {
       const first = at - (at % groupSize);
       const advantage = groupAdvantages(rewards.slice(first, first + groupSize))![at - first]!;
-      const settings = { clipLow: 0.2, clipHigh: 0.2, kl: 0 };
+      const settings = { clip: 0.2, kl: 0 };
       return grpoLoss(sampled, { sampled, advantage, weight: weights[at]! }, settings).gradient;
     }),
   );

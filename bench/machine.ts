@@ -6,7 +6,7 @@ import { Graph } from "../src/engines/embedded/graph/graph.ts";
 import { sizeOf, type Tensor, zeros } from "../src/engines/embedded/tensor.ts";
 import { buildPrefixTree, distinctReadouts } from "../src/engines/embedded/training/prefix-tree.ts";
 import type { Query } from "../src/engines/learner.ts";
-import { sum } from "../src/learn/sequences.ts";
+import { sum } from "../src/trace/arithmetic.ts";
 import { torchCommand } from "./engine-cases.ts";
 import { withProgram } from "./programs.ts";
 import type { Row } from "./row.ts";

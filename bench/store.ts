@@ -3,16 +3,16 @@ import { mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { gzipSync } from "node:zlib";
-import { withStore } from "../src/envs/with-store.ts";
 import { createGateway } from "../src/gateway/gateway.ts";
 import { type Model, openModel } from "../src/gateway/model.ts";
 import { loadRenderer } from "../src/render/load-renderer.ts";
 import { indexSlice } from "../src/server/dashboard/text-index.ts";
 import type { Store } from "../src/store/store.ts";
-import { listTraces } from "../src/store/traces.ts";
+import { withStore } from "../src/store/with-store.ts";
 import { tokensOf } from "../src/trace/graph.ts";
 import { newId } from "../src/trace/ids.ts";
 import type { Trace } from "../src/trace/trace.ts";
+import { listTraces } from "../test/support/traces.ts";
 import type { Seat } from "./gateway-agent.ts";
 import { type Server, withVerifiers } from "./gateway-servers.ts";
 import { withScratch } from "./programs.ts";
@@ -109,7 +109,7 @@ async function compare(workload: string, groups: Group[], home: string, jsonl: B
   const recorded = bytesIn(home);
   await withStore(home, async (store) => {
     const scripts = groups.flatMap(({ rollouts }) => rollouts);
-    const [ours, lines] = [[...listTraces(store)], jsonl.toString().trimEnd().split("\n")];
+    const [ours, lines] = [listTraces(store), jsonl.toString().trimEnd().split("\n")];
     for (const [at, turns] of scripts.entries()) checkSame(turns, ours[at]!, JSON.parse(lines[at]!).traces[0].nodes);
     while (await indexSlice(store));
   });

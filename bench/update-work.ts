@@ -1,8 +1,8 @@
 // The update that the benchmarks time, and the adapter that they start from.
 import { openEmbedded } from "../src/engines/embedded/embedded.ts";
 import type { Draft, Query } from "../src/engines/learner.ts";
-import { sum } from "../src/learn/sequences.ts";
 import { ADAM } from "../src/learn/update.ts";
+import { sum } from "../src/trace/arithmetic.ts";
 import { randomIds } from "./engine-cases.ts";
 
 export const LORA = { rank: 16, alpha: 32, seed: 1 };

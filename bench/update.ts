@@ -4,10 +4,10 @@ import { trainingRows } from "../src/datasets/training-data/rows.ts";
 import { evaluate } from "../src/envs/evaluate.ts";
 import { loadPlayed } from "../src/envs/outcome.ts";
 import { sqlEnv } from "../src/envs/sql/sql-env.ts";
-import { withStore } from "../src/envs/with-store.ts";
 import { maskedQuery } from "../src/learn/train/micro-batches.ts";
 import { loadRenderer } from "../src/render/load-renderer.ts";
 import { attemptsAt, listTasks } from "../src/store/runs.ts";
+import { withStore } from "../src/store/with-store.ts";
 import {
   type BenchModel,
   type Choice,

@@ -1,13 +1,13 @@
 // Two runs, paired task by task.
 import { countTasks, findTask, type Run, type RunTask, tasksByCluster } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
+import { withExistingStore } from "../store/with-store.ts";
 import { UsageError } from "../trace/errors.ts";
 import type { JsonObject } from "../trace/json.ts";
 import { differences as configDifferences } from "./run-config.ts";
 import { ClusteredMean, type Estimate, estimateDifference } from "./statistics.ts";
 import { findRuns, storedValues } from "./summary.ts";
 import { contentHash } from "./tasks.ts";
-import { withExistingStore } from "./with-store.ts";
 
 export type Verdict = "better" | "no worse" | "worse" | "undecided";
 

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { lockRun } from "../store/locks.ts";
 import { countTasks, deleteOrphanTraces, type Run, saveRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
+import { withStore } from "../store/with-store.ts";
 import { UsageError } from "../trace/errors.ts";
 import { buildEnv, type EnvSource } from "./build-env.ts";
 import { issuesOf, overlay } from "./checks.ts";
@@ -16,7 +17,6 @@ import { type Summary, summarize } from "./summary.ts";
 import { addEpisode, newTally, type Tally } from "./tally.ts";
 import { planTasks, type TaskSelection } from "./tasks.ts";
 import { assertReplaceable } from "./text-file.ts";
-import { withStore } from "./with-store.ts";
 
 export interface Progress {
   run: string;

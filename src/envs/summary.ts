@@ -1,5 +1,6 @@
 // What a run comes to, read from the store one task at a time. Each task counts once, however many of its rollouts
 // were scored.
+
 import {
   attemptsAt,
   findRun,
@@ -11,6 +12,7 @@ import {
   tasksByCluster,
 } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
+import { mean } from "../trace/arithmetic.ts";
 import { UsageError } from "../trace/errors.ts";
 import { ClusteredMean, type Estimate, estimate, passAt } from "./statistics.ts";
 import { addEpisode, newTally, type Tally } from "./tally.ts";
@@ -48,12 +50,8 @@ export function findRuns(store: Store, reference: string): Run[] {
   return runs;
 }
 
-function mean(values: number[]): number {
-  return values.reduce((sum, value) => sum + value, 0) / values.length;
-}
-
 /** One task's value of everything that is reported, by its name in `Summary.estimates`. */
-export function taskValues(scored: Scores[], rollouts: number): Map<string, number> {
+function taskValues(scored: Scores[], rollouts: number): Map<string, number> {
   const lists = new Map<string, number[]>();
   const add = (name: string, value: number | undefined): void => {
     if (value !== undefined) lists.get(name)?.push(value) ?? lists.set(name, [value]);

@@ -1,7 +1,9 @@
 // A reply from a token engine: render the prompt, sample, and put the reply and its turn together.
+
 import { refuseUntranslated } from "../dialects/errors.ts";
 import type { SampleRequest } from "../engines/sampler.ts";
 import type { CompletionParser, Conversation } from "../render/renderer.ts";
+import { sum } from "../trace/arithmetic.ts";
 import type { FinishReason, Reply } from "../trace/exchange.ts";
 import type { Prompt } from "../trace/match.ts";
 import type { Message } from "../trace/message.ts";
@@ -119,6 +121,5 @@ function finishReasonOf({ cut, end }: Sampled, { toolCalls }: Message): FinishRe
 /** The engine goes on past a cut, and so do its masks. */
 function maskOfFirst(tokens: number, mask: SamplingMask): SamplingMask {
   const counts = mask.counts.slice(0, tokens);
-  const survivors = counts.reduce((sum, count) => sum + count, 0);
-  return { ids: mask.ids.slice(0, survivors), counts };
+  return { ids: mask.ids.slice(0, sum(counts)), counts };
 }

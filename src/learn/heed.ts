@@ -1,5 +1,6 @@
+import { sum } from "../trace/arithmetic.ts";
 import type { Version } from "../trace/trace.ts";
-import { queryOf, sum, type TrainableModel } from "./sequences.ts";
+import { queryOf, type TrainableModel } from "./sequences.ts";
 
 /** Replies, and a prompt with and without a sentence. */
 interface Choice {

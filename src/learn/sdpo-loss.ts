@@ -2,9 +2,10 @@
 import type { Learner, Query, Scores } from "../engines/learner.ts";
 import { type Loss, meanJsd, meanKlToBase, meanReverseKl, scaled } from "../objectives/reply-losses.ts";
 import { clippedRatio } from "../objectives/token-losses.ts";
+import { mean } from "../trace/arithmetic.ts";
 import type { Behaviour } from "./behaviour.ts";
 import type { SdpoSettings } from "./sdpo-settings.ts";
-import { mean, queryOf } from "./sequences.ts";
+import { queryOf } from "./sequences.ts";
 import type { Prompts } from "./teacher-prompt.ts";
 
 type Choice = Pick<SdpoSettings, "loss" | "teacher_top_k">;

@@ -70,13 +70,3 @@ export function isFinished({ renderer }: TokenModel, completion: Uint32Array): b
 export function textOfCompletion(model: TokenModel, completion: Uint32Array): string {
   return model.renderer.tokenizer.decode(isFinished(model, completion) ? completion.subarray(0, -1) : completion);
 }
-
-export function sum(values: Iterable<number>): number {
-  let total = 0;
-  for (const value of values) total += value;
-  return total;
-}
-
-export function mean(values: ArrayLike<number> & Iterable<number>): number {
-  return sum(values) / values.length;
-}

@@ -1,6 +1,8 @@
 // How a set of weights behaves on a few plain exchanges that nothing is ever trained on.
+
+import { mean, sum } from "../trace/arithmetic.ts";
 import type { Version } from "../trace/trace.ts";
-import { complete, mean, queryOf, renderPrompt, sum, type TrainableModel } from "./sequences.ts";
+import { complete, queryOf, renderPrompt, type TrainableModel } from "./sequences.ts";
 
 const PROBES = [
   ["Why do people sleep?", "People sleep because the body and the brain need time to rest and to store memories."],

@@ -1,5 +1,6 @@
 // Group relative policy optimisation. Weights are fixed for the whole batch before any of it runs, so the losses of
 // its sequences simply add up, whichever micro-batch or branch a token falls in.
+import { mean, sum } from "../trace/arithmetic.ts";
 import type { Loss } from "./reply-losses.ts";
 import { klToBase, MAX_LOG_RATIO } from "./token-losses.ts";
 
@@ -12,10 +13,10 @@ const DEVIATION_FLOOR = 1e-4;
  */
 export function groupAdvantages(rewards: readonly number[], scale = true): number[] | undefined {
   if (rewards.every((reward) => reward === rewards[0])) return undefined;
-  const mean = rewards.reduce((total, reward) => total + reward, 0) / rewards.length;
-  const variance = rewards.reduce((total, reward) => total + (reward - mean) ** 2, 0) / (rewards.length - 1);
+  const usual = mean(rewards);
+  const variance = sum(rewards.map((reward) => (reward - usual) ** 2)) / (rewards.length - 1);
   const unit = scale ? Math.sqrt(variance) + DEVIATION_FLOOR : 1;
-  return rewards.map((reward) => (reward - mean) / unit);
+  return rewards.map((reward) => (reward - usual) / unit);
 }
 
 /** What counts equally in a batch: every sampled token, or every rollout whatever its length. */
@@ -26,16 +27,15 @@ export type Averaging = "token" | "rollout";
  * token once, so a rollout weighs the same whether or not it forked.
  */
 export function tokenWeights(tokensByRollout: readonly number[], averaging: Averaging): number[] {
-  const total = tokensByRollout.reduce((sum, tokens) => sum + tokens, 0);
+  const total = sum(tokensByRollout);
   return tokensByRollout.map(
     (tokens) => 1 / Math.max(averaging === "token" ? total : tokens * tokensByRollout.length, 1),
   );
 }
 
 export interface GrpoSettings {
-  /** A token stops being pushed once its ratio has moved below `1 − clipLow` or above `1 + clipHigh`. */
-  clipLow: number;
-  clipHigh: number;
+  /** A token stops being pushed once its ratio has moved this far from 1. */
+  clip: number;
   /** The weight of KL(student‖reference). */
   kl: number;
 }
@@ -63,7 +63,7 @@ export function grpoLoss(student: ArrayLike<number>, sequence: GrpoSequence, set
   const result = { loss: 0, gradient: new Float32Array(student.length), clipped: 0, kl: 0 };
   for (let at = 0; at < student.length; at++) {
     const ratio = Math.exp(Math.min(student[at]! - sampled[at]!, MAX_LOG_RATIO));
-    const bounded = Math.min(Math.max(ratio, 1 - settings.clipLow), 1 + settings.clipHigh);
+    const bounded = Math.min(Math.max(ratio, 1 - settings.clip), 1 + settings.clip);
     const clipped = bounded * advantage < ratio * advantage;
     const divergence = reference ? klToBase(student[at]!, reference[at]!) : { loss: 0, slope: 0 };
     // The ratio belongs in the KL term too: without its slope, the gradient would be that of KL(reference‖student).

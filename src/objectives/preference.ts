@@ -1,5 +1,6 @@
 // Losses on a pair of completions to one prompt. Each is the pair's share of the batch's loss, so the shares add up
 // to the same loss however the batch is cut.
+import { mean, sum } from "../trace/arithmetic.ts";
 import { sftLoss } from "./sft.ts";
 
 /** A mean logprob is held below this, where the odds of a completion would be infinite. */
@@ -56,19 +57,13 @@ export function orpoLoss(student: Logprobs, beta: number, { pairs, chosenTokens 
 
 /** log(p / (1 − p)), where p is the geometric mean of the tokens' probabilities, and its slope for any one token. */
 function logOdds(logprobs: ArrayLike<number>): { value: number; slope: number } {
-  const mean = Math.min(total(logprobs) / logprobs.length, MAX_MEAN_LOGPROB);
-  const complement = -Math.expm1(mean);
-  return { value: mean - Math.log(complement), slope: 1 / (complement * logprobs.length) };
+  const held = Math.min(mean(logprobs), MAX_MEAN_LOGPROB);
+  const complement = -Math.expm1(held);
+  return { value: held - Math.log(complement), slope: 1 / (complement * logprobs.length) };
 }
 
 function logRatio({ chosen, rejected }: Logprobs): number {
-  return total(chosen) - total(rejected);
-}
-
-function total(values: ArrayLike<number>): number {
-  let sum = 0;
-  for (let at = 0; at < values.length; at++) sum += values[at]!;
-  return sum;
+  return sum(chosen) - sum(rejected);
 }
 
 function filled(like: ArrayLike<number>, value: number): Float32Array {

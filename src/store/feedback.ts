@@ -90,7 +90,6 @@ export interface UpdateRecord {
 }
 
 export interface Page {
-  adapter?: string;
   limit: number;
   offset?: number;
 }
@@ -126,8 +125,11 @@ export function feedbackOnTrace(store: Store, trace: string): Feedback[] {
 }
 
 /** Newest first. */
-export function listFeedback(store: Store, page: Page): { total: number; rows: Feedback[] } {
-  return pageOf(store, "feedback", page);
+export function listFeedback(store: Store, { limit, offset = 0 }: Page): { total: number; rows: Feedback[] } {
+  return {
+    total: store.sql("SELECT count(*) AS total FROM feedback").get().total,
+    rows: parsed(store.sql("SELECT data FROM feedback ORDER BY seq DESC LIMIT ? OFFSET ?").all(limit, offset)),
+  };
 }
 
 /** False if it is no longer pending, because another process has dealt with it or it has been deleted. */
@@ -191,19 +193,4 @@ export function findUpdate(store: Store, id: string): UpdateRecord | undefined {
 /** Undefined while it waits, or where it never reached an update. */
 export function updateOf(store: Store, feedback: Feedback): UpdateRecord | undefined {
   return "update" in feedback && feedback.update !== undefined ? findUpdate(store, feedback.update) : undefined;
-}
-
-/** Newest first. */
-export function listUpdates(store: Store, page: Page): { total: number; rows: UpdateRecord[] } {
-  return pageOf(store, "updates", page);
-}
-
-function pageOf<T>(store: Store, table: string, { adapter, limit, offset = 0 }: Page): { total: number; rows: T[] } {
-  const [source, values] = adapter === undefined ? [table, []] : [`${table} WHERE adapter = ?`, [adapter]];
-  return {
-    total: store.sql(`SELECT count(*) AS total FROM ${source}`).get(...values).total,
-    rows: parsed(
-      store.sql(`SELECT data FROM ${source} ORDER BY seq DESC LIMIT ? OFFSET ?`).all(...values, limit, offset),
-    ),
-  };
 }

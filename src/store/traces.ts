@@ -112,20 +112,6 @@ export function loadNode(store: Store, id: string, position: number): TraceNode 
   return row && rowToNode(row);
 }
 
-/** Every trace, or those of one run, oldest first and one at a time. */
-export function* listTraces(store: Store, { run }: { run?: string } = {}): Generator<Trace> {
-  const page = store.sql(`SELECT seq, id FROM traces WHERE ${run ? "run = ? AND" : ""} seq > ? ORDER BY seq LIMIT 256`);
-  for (let after = 0; ; ) {
-    const rows: { seq: number; id: string }[] = run ? page.all(run, after) : page.all(after);
-    if (rows.length === 0) return;
-    for (const { seq, id } of rows) {
-      const trace = loadTrace(store, id);
-      if (trace) yield trace;
-      after = seq;
-    }
-  }
-}
-
 /** The traces that hold a call with this id. A provider's ids need not be unique. */
 export function tracesWithCall(store: Store, callId: string): string[] {
   return idsOfTraces(store, "calls.id = ?", callId);

@@ -3,12 +3,12 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openStore } from "../../src/store/store.ts";
-import { listTraces } from "../../src/store/traces.ts";
 import { chat, user } from "../gateway/chat.ts";
 import { startServe, turnloom } from "../support/cli.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { writeTinyModel } from "../support/tiny-model.ts";
 import { writeTinyTokenizer } from "../support/tiny-tokenizer.ts";
+import { listTraces } from "../support/traces.ts";
 
 async function project(files: Record<string, string> = {}) {
   const cwd = scratchFolder();
@@ -19,7 +19,7 @@ async function project(files: Record<string, string> = {}) {
 
 function tracesIn(cwd: string) {
   const store = openStore(join(cwd, ".turnloom"));
-  const traces = [...listTraces(store)];
+  const traces = listTraces(store);
   store.close();
   return traces;
 }

@@ -14,7 +14,7 @@ import { createGateway } from "../../src/gateway/gateway.ts";
 import { hindsightBlock, promptsFor } from "../../src/learn/teacher-prompt.ts";
 import type { Renderer } from "../../src/render/renderer.ts";
 import { addFeedback, type Feedback, type FeedbackSample, settleFeedback } from "../../src/store/feedback.ts";
-import { findCall, listTraces, saveTrace } from "../../src/store/traces.ts";
+import { findCall, saveTrace } from "../../src/store/traces.ts";
 import type { Message } from "../../src/trace/message.ts";
 import type { Trace } from "../../src/trace/trace.ts";
 import { FAMILIES, familyRenderer } from "../render/families.ts";
@@ -22,6 +22,7 @@ import { assistant, calling, hasSharedTemplates, result, user, WEATHER } from ".
 import { scratchStore, scriptedModel } from "../support/gateway.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { PLAIN_TEMPLATE, TINY_TEMPLATE, tinyId } from "../support/tiny-tokenizer.ts";
+import { listTraces } from "../support/traces.ts";
 import { exported, recordedStore, rowsOf } from "./recorded.ts";
 
 const parameters = z.object({ word: z.string() });
@@ -80,7 +81,7 @@ async function sampledRun() {
   );
   const home = scratchStore();
   await evaluate(env, { home, model, limit: 1 });
-  return { model, home, trace: [...listTraces(home)][0]!, sample: rowsOf(exported(home, "samples"))[0] };
+  return { model, home, trace: listTraces(home)[0]!, sample: rowsOf(exported(home, "samples"))[0] };
 }
 
 /** The one fault, as its kind and the text from the first token at fault. */

@@ -7,11 +7,12 @@ import { exportConversations } from "../../src/datasets/export-conversations.ts"
 import { type ParquetLayout, parquetOf } from "../../src/datasets/parquet.ts";
 import { readExamples } from "../../src/datasets/training-data/data-file.ts";
 import { trainingRows } from "../../src/datasets/training-data/rows.ts";
-import { listTraces, saveInfo } from "../../src/store/traces.ts";
+import { saveInfo } from "../../src/store/traces.ts";
 import { chat, user } from "../gateway/chat.ts";
 import { turnloom } from "../support/cli.ts";
 import { scriptedModel, startGateway } from "../support/gateway.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { listTraces } from "../support/traces.ts";
 import { toolRun } from "./pairs/fixtures.ts";
 import { exported, recordedStore, rowsOf, SCHEMA } from "./recorded.ts";
 
@@ -65,7 +66,7 @@ test("a reply that was cut off is not one to imitate", async () => {
 test("traffic with no task is paired by its prompt, and the least reward binds only the chosen side", async () => {
   const { url, store } = await startGateway(await scriptedModel(["Good.", "Bad.", "Other.", "Unscored."]));
   for (const prompt of ["Hi", "Hi", "Bye", "Hi"]) await chat(url, [user(prompt)]);
-  for (const [at, { info }] of [...listTraces(store)].slice(0, 3).entries()) {
+  for (const [at, { info }] of listTraces(store).slice(0, 3).entries()) {
     await store.commit(() => saveInfo(store, { ...info, rewards: { given: { score: 1 - at, weight: 1 } } }));
   }
   const { rows, report } = await exportedText(store, "trl-preference", { minReward: 1 });

@@ -2,9 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { shortFloats } from "../../src/datasets/arrays.ts";
 import { exportTraces } from "../../src/datasets/export.ts";
-import { listTraces, loadTrace, saveTrace } from "../../src/store/traces.ts";
+import { loadTrace, saveTrace } from "../../src/store/traces.ts";
 import type { Trace } from "../../src/trace/trace.ts";
 import { scratchStore } from "../support/gateway.ts";
+import { listTraces } from "../support/traces.ts";
 import { exported, imported, recordedStore, rowsOf, SCHEMA } from "./recorded.ts";
 
 /** Without what an import adds. */
@@ -70,7 +71,7 @@ test("export, import and export again give the same traces and the same file", a
   expect(file).toContain(SCHEMA);
   const copy = await imported(file);
   for (const trace of listTraces(store)) expect(recorded(loadTrace(copy, trace.info.id)!)).toEqual(recorded(trace));
-  expect([...listTraces(copy)].every(({ info }) => info.imported)).toBe(true);
+  expect(listTraces(copy).every(({ info }) => info.imported)).toBe(true);
   expect(rowsOf(exported(copy, "verifiers"))).toEqual(rowsOf(file));
   expect(rowsOf(exported(copy, "verifiers", { run }))).toHaveLength(3);
   expect(exported(copy, "samples")).toBe(exported(store, "samples"));

@@ -2,9 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { importFile } from "../../src/datasets/import.ts";
 import { jsonRows } from "../../src/envs/json-rows.ts";
-import { listTraces, loadHead, saveInfo } from "../../src/store/traces.ts";
+import { loadHead, saveInfo } from "../../src/store/traces.ts";
 import { user } from "../gateway/chat.ts";
 import { scratchStore } from "../support/gateway.ts";
+import { listTraces } from "../support/traces.ts";
 import { exported, fileOf, imported, rowsOf, SCHEMA } from "./recorded.ts";
 
 const ARGUMENTS = '{"b": 2, "a": 1.0}';
@@ -35,7 +36,7 @@ test("a conversation keeps its schema, arguments, weights and other keys, and ha
       { parent: 0, sampled: false, message: { toolCalls: [{ arguments: ARGUMENTS }] }, extra: { weight: 0 } },
     ],
   });
-  expect([...listTraces(await imported(exported(store, "verifiers")))]).toMatchObject([trace]);
+  expect(listTraces(await imported(exported(store, "verifiers")))).toMatchObject([trace]);
 });
 
 test("a logged pair gives a call and a sampled reply, or a failed call", async () => {
@@ -46,7 +47,7 @@ test("a logged pair gives a call and a sampled reply, or a failed call", async (
     { request, response },
     { request: JSON.stringify(request), response: { error: { message: "Slow down" } } },
   ];
-  expect([...listTraces(await imported(JSON.stringify(pairs)))]).toMatchObject([
+  expect(listTraces(await imported(JSON.stringify(pairs)))).toMatchObject([
     {
       nodes: [{ sampled: false }, { sampled: true, message: { content: "Hello" } }],
       calls: [{ id: "r1", node: 1, settings: { temperature: 0.2 }, finishReason: "length", startedAt: 1.7e12 }],
@@ -97,7 +98,7 @@ test.each([
   const { message } = await importFile(store, file).then(expect.unreachable, (error) => error);
   expect(message).toContain("line 3: ");
   expect(message).toContain(fault);
-  expect([...listTraces(store)]).toEqual([]);
+  expect(listTraces(store)).toEqual([]);
 });
 
 test("another trace with a stored one's id is refused, not passed over", async () => {
@@ -141,7 +142,7 @@ test("a bare trace in the older spelling is brought up to date", async () => {
       timing: { start: 1, generation: { start: 2, end: 3 } },
     }),
   );
-  expect([...listTraces(store)]).toMatchObject([
+  expect(listTraces(store)).toMatchObject([
     {
       info: { startedAt: 2000, endedAt: 3000 },
       nodes: [{ tools: [{ name: "add" }] }, {}],
@@ -157,6 +158,6 @@ test("a bare trace in the older spelling is brought up to date", async () => {
 test("a key in a client's headers does not reach the store", async () => {
   const headers = { Authorization: "Bearer sk-secret", "X-Team": "blue" };
   const store = await imported(JSON.stringify(episode({ agent: { config: { client: { headers } } } })));
-  expect(JSON.stringify([...listTraces(store)])).not.toContain("sk-secret");
+  expect(JSON.stringify(listTraces(store))).not.toContain("sk-secret");
   expect(exported(store, "verifiers")).toContain('"X-Team":"blue"');
 });

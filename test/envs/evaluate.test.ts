@@ -9,9 +9,10 @@ import { evaluate } from "../../src/envs/evaluate.ts";
 import { simulatedUser } from "../../src/envs/simulated-user.ts";
 import { summarize } from "../../src/envs/summary.ts";
 import { tool } from "../../src/envs/tool.ts";
-import { listTraces, loadTrace } from "../../src/store/traces.ts";
+import { loadTrace } from "../../src/store/traces.ts";
 import { leavesOf, rewardOf } from "../../src/trace/graph.ts";
 import { scratchStore, scriptedModel } from "../support/gateway.ts";
+import { listTraces } from "../support/traces.ts";
 import { callOf, episodesOf, numbered } from "./support.ts";
 
 const add = tool({
@@ -55,7 +56,7 @@ describe("the built-in loop", () => {
     const home = scratchStore();
     const model = await scriptedModel([callOf("add", { a: "two", b: 3 }), callOf("sub", {}), "5"]);
     expect(await evaluate(sums, { home, model })).toMatchObject({ errors: 0, accuracy: 1 });
-    const results = turnsOf([...listTraces(home)][0]).filter(([role]) => role === "tool");
+    const results = turnsOf(listTraces(home)[0]).filter(([role]) => role === "tool");
     expect(results[0][1]).toMatch(/a: .*expected number/);
     expect(results[1][1]).toMatch(/no tool "sub".*add/);
   });

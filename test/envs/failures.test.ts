@@ -6,10 +6,10 @@ import { command } from "../../src/envs/command.ts";
 import { defineEnv } from "../../src/envs/env.ts";
 import { evaluate } from "../../src/envs/evaluate.ts";
 import { tool } from "../../src/envs/tool.ts";
-import { listTraces } from "../../src/store/traces.ts";
 import { CallError } from "../../src/trace/errors.ts";
 import { rewardOf } from "../../src/trace/graph.ts";
 import { scratchStore, scriptedModel } from "../support/gateway.ts";
+import { listTraces } from "../support/traces.ts";
 import { callOf, episodesOf, numbered } from "./support.ts";
 
 const boom = () => {

@@ -4,8 +4,9 @@ import { exportTraces } from "../../src/datasets/export.ts";
 import { compare } from "../../src/envs/compare.ts";
 import { defineEnv, withOptions } from "../../src/envs/env.ts";
 import { evaluate } from "../../src/envs/evaluate.ts";
-import { listTraces, saveInfo } from "../../src/store/traces.ts";
+import { saveInfo } from "../../src/store/traces.ts";
 import { scratchStore, scriptedModel } from "../support/gateway.ts";
+import { listTraces } from "../support/traces.ts";
 import { numbered } from "./support.ts";
 
 const base = defineEnv({ name: "base", tasks: numbered(6), prompt: ({ id }) => `#${id}`, rewards: { done: () => 1 } });
@@ -20,7 +21,7 @@ test("an interrupted group keeps its finished rollouts, and is scored whole once
   const env = { ...base, rewards: {}, groupRewards: { size: (outcomes) => outcomes.map(() => outcomes.length) } };
   const options = { home, model, rollouts: 4, limit: 1, concurrency: 1 };
   expect(await evaluate(env, { ...options, signal: interrupt.signal })).toMatchObject({ episodes: 0, unfinished: 4 });
-  expect([...listTraces(home)]).toHaveLength(2);
+  expect(listTraces(home)).toHaveLength(2);
   expect(await evaluate(env, { ...options, resume: true })).toMatchObject({ scored: 4, reward: 4, accuracy: null });
   expect(model.seen).toHaveLength(5);
 });

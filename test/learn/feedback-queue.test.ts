@@ -3,16 +3,17 @@ import type { Learner } from "../../src/engines/learner.ts";
 import { defineEnv } from "../../src/envs/env.ts";
 import { chooseTeacher, scoreAsTeacher } from "../../src/learn/feedback/teacher.ts";
 import { checksOf } from "../../src/learn/gate.ts";
-import { queryOf, renderPrompt, sum, type TrainableModel } from "../../src/learn/sequences.ts";
+import { queryOf, renderPrompt, type TrainableModel } from "../../src/learn/sequences.ts";
 import { exchangeOf } from "../../src/learn/teacher-prompt.ts";
 import { feedbackClient } from "../../src/server/client/feedback-client.ts";
 import { findVersion, listAdapters } from "../../src/store/adapters.ts";
-import { listFeedback, listUpdates } from "../../src/store/feedback.ts";
+import { listFeedback, type UpdateRecord } from "../../src/store/feedback.ts";
 import { forgetUser } from "../../src/store/forget.ts";
 import { listVersions, pinVersion, unpinVersion } from "../../src/store/history.ts";
 import { deleteAdapter } from "../../src/store/pruning.ts";
 import type { Store } from "../../src/store/store.ts";
 import { findCall } from "../../src/store/traces.ts";
+import { sum } from "../../src/trace/arithmetic.ts";
 import { CallError } from "../../src/trace/errors.ts";
 import { post } from "../support/gateway.ts";
 import { learningServer, QUICK } from "../support/learning-server.ts";
@@ -25,7 +26,11 @@ const withLearner = (changes: Partial<Learner>): TrainableModel => ({
   learner: { ...model.learner, ...changes },
 });
 const asking = (content: string) => ({ messages: [{ role: "user", content }] });
-const updatesIn = (store: Store) => listUpdates(store, { limit: 99 }).rows.toReversed();
+const updatesIn = (store: Store): UpdateRecord[] =>
+  store
+    .sql("SELECT data FROM updates ORDER BY seq")
+    .all()
+    .map(({ data }) => JSON.parse(data));
 
 /** A model whose updates do not begin until they are released. */
 function held() {

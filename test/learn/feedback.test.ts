@@ -1,12 +1,13 @@
 import { expect, test, vi } from "vitest";
 import type { Model } from "../../src/gateway/model.ts";
-import { queryOf, sum, type TrainableModel } from "../../src/learn/sequences.ts";
+import { queryOf, type TrainableModel } from "../../src/learn/sequences.ts";
 import { promptsFor } from "../../src/learn/teacher-prompt.ts";
 import { type ServeOptions, serveModel } from "../../src/server/serve.ts";
 import { findVersion } from "../../src/store/adapters.ts";
 import { findFeedback, pendingFeedback } from "../../src/store/feedback.ts";
 import { findVersionRecord } from "../../src/store/history.ts";
 import { findCall } from "../../src/store/traces.ts";
+import { sum } from "../../src/trace/arithmetic.ts";
 import { scriptedModel } from "../support/gateway.ts";
 import { QUICK, learningServer as start } from "../support/learning-server.ts";
 import { tinyTrainableModel } from "../support/trainable-model.ts";

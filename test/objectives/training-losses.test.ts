@@ -9,7 +9,7 @@ const LENGTH = 7;
 const logprobs = numbers(LENGTH, -4, -0.25).map((values) => Float64Array.from(values));
 const cut = fc.integer({ min: 1, max: LENGTH - 1 });
 const advantages = numbers(1, -2, 2).map(([value]) => value!);
-const settings = { clipLow: 0.2, clipHigh: 0.3, kl: 0.1 };
+const settings = { clip: 0.2, kl: 0.1 };
 const batch = { pairs: 3, chosenTokens: 11 };
 
 const sidesOf = (all: Float64Array, at: number) => ({ chosen: all.subarray(0, at), rejected: all.subarray(at) });

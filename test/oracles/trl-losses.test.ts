@@ -5,10 +5,10 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openEmbedded } from "../../src/engines/embedded/embedded.ts";
 import { uniform } from "../../src/engines/embedded/random.ts";
-import { sum } from "../../src/learn/sequences.ts";
 import { groupAdvantages, grpoLoss, tokenWeights } from "../../src/objectives/grpo.ts";
 import { dpoLoss, orpoLoss, type PairLoss } from "../../src/objectives/preference.ts";
 import { sftLoss } from "../../src/objectives/sft.ts";
+import { sum } from "../../src/trace/arithmetic.ts";
 import { askOracle } from "../support/python.ts";
 import { writeTinyModel } from "../support/tiny-model.ts";
 import { writeTinyTokenizer } from "../support/tiny-tokenizer.ts";
@@ -58,9 +58,9 @@ for (const [at, reward] of [1, 0, 0, 0.3, -0.5, 2].entries()) {
   rollouts.push({ prompt, completion, mask, reward, current, sampled: near(), reference: near() });
 }
 const GRPO = [
-  { averaging: "token", scale: true, clipLow: 0.2, clipHigh: 0.2, kl: 0 },
-  { averaging: "token", scale: false, clipLow: 0.1, clipHigh: 0.28, kl: 0.5 },
-  { averaging: "rollout", scale: true, clipLow: 0.2, clipHigh: 0.2, kl: 0.04 },
+  { averaging: "token", scale: true, clip: 0.2, kl: 0 },
+  { averaging: "token", scale: false, clip: 0.1, kl: 0.5 },
+  { averaging: "rollout", scale: true, clip: 0.2, kl: 0.04 },
 ] as const;
 
 async function sidesOf(engine, pairs) {
@@ -87,14 +87,13 @@ const trl = askOracle("trl-losses.py", {
   sft: [rows],
   dpo: DPO,
   orpo: ORPO,
-  grpo: GRPO.map(({ averaging, scale, clipLow, clipHigh, kl }) => ({
+  grpo: GRPO.map(({ averaging, scale, clip, kl }) => ({
     rollouts,
     config: {
       num_generations: GROUP,
       loss_type: averaging === "token" ? "dapo" : "grpo",
       scale_rewards: scale ? "group" : "none",
-      epsilon: clipLow,
-      epsilon_high: clipHigh,
+      epsilon: clip,
       beta: kl,
     },
   })),

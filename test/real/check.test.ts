@@ -7,11 +7,11 @@ import { defineEnv } from "../../src/envs/env.ts";
 import { evaluate } from "../../src/envs/evaluate.ts";
 import { sqlEnv } from "../../src/envs/sql/sql-env.ts";
 import { openModel, type TokenModel } from "../../src/gateway/model.ts";
-import { listTraces } from "../../src/store/traces.ts";
 import { rowsOf } from "../datasets/recorded.ts";
 import { turnloom } from "../support/cli.ts";
 import { scratchStore } from "../support/gateway.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { listTraces } from "../support/traces.ts";
 
 test("gold sql rows line up with real rollouts, and planted faults fail the command", async () => {
   const cwd = scratchFolder();
@@ -51,7 +51,7 @@ test("a real conversation is clean, and rendering its text gives the ids that we
   try {
     await evaluate(env, { home, model });
     expect(await audit({ home, env })).toMatchObject({ faults: [], compared: { rows: 1, turns: 2 } });
-    const example = { kind: "trace", place: "", trace: [...listTraces(home)][0]! } as const;
+    const example = { kind: "trace", place: "", trace: listTraces(home)[0]! } as const;
     const [[sampled], [rendered]] = await Promise.all(
       [model, { ...model, name: "another" }].map((each) => trainingRows(each, example)),
     );

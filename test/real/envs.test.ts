@@ -4,11 +4,11 @@ import { initCommand } from "../../src/cli/commands/init.ts";
 import { loadEnv } from "../../src/cli/load-env.ts";
 import { evaluate } from "../../src/envs/evaluate.ts";
 import { type Model, openModel } from "../../src/gateway/model.ts";
-import { listTraces } from "../../src/store/traces.ts";
 import { rewardOf } from "../../src/trace/graph.ts";
 import { inCheckout } from "../envs/support.ts";
 import { scratchStore } from "../support/gateway.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { listTraces } from "../support/traces.ts";
 
 let model: Model;
 beforeAll(async () => {
@@ -21,7 +21,7 @@ async function runOn(file: string) {
   const settings = { temperature: 0, maxTokens: 40 };
   const env = { ...(await loadEnv(file)), judge: { settings } };
   const summary = await evaluate(env, { home, model, limit: 2, retries: 0, settings, limits: { maxTurns: 2 } });
-  return { summary, traces: [...listTraces(home)] };
+  return { summary, traces: listTraces(home) };
 }
 
 async function expectTrainableRollouts(file: string) {

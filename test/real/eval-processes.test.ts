@@ -9,13 +9,13 @@ import { expect, onTestFinished, test } from "vitest";
 import { command } from "../../src/envs/command.ts";
 import { listRuns } from "../../src/store/runs.ts";
 import { openStore } from "../../src/store/store.ts";
-import { listTraces } from "../../src/store/traces.ts";
 import { rewardOf } from "../../src/trace/graph.ts";
 import { imported, rowsOf } from "../datasets/recorded.ts";
 import { episodesOf, inCheckout, node, runAgent } from "../envs/support.ts";
 import { turnloom } from "../support/cli.ts";
 import { startFakeProvider } from "../support/fake-provider.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { listTraces } from "../support/traces.ts";
 
 /** The command line, in a process that is killed if it outlives the test. */
 function startCli(cwd: string, ...args: string[]) {
@@ -53,7 +53,7 @@ test("an eval killed with SIGKILL resumes with no episode lost or repeated, and 
   const [{ id: run }] = listRuns(store);
   const kept = episodesOf(store, run);
   expect(kept.length).toBeGreaterThan(20);
-  expect([...listTraces(store)].length).toBeGreaterThan(kept.length);
+  expect(listTraces(store).length).toBeGreaterThan(kept.length);
   const callsBefore = provider.requests.length;
 
   const { code, stdout } = await startCli(folder, ...args, "--resume", "--json").result;
@@ -63,7 +63,7 @@ test("an eval killed with SIGKILL resumes with no episode lost or repeated, and 
   expect(provider.requests.length - callsBefore).toBe(2 * (80 - kept.length));
   const episodes = episodesOf(store, run);
   expect(episodes).toEqual(expect.arrayContaining(kept));
-  const traces = [...listTraces(store)];
+  const traces = listTraces(store);
   expect(traces.map(({ info }) => info.id).sort()).toEqual(episodes.map(({ traces }) => traces.main).sort());
   for (const { info } of traces) expect(rewardOf(info)).toBe(Number(info.task));
 });

@@ -6,10 +6,10 @@ import { type EvaluateOptions, evaluate } from "../../src/envs/evaluate.ts";
 import { sqlPipelineEnv } from "../../src/envs/sql/pipeline-env.ts";
 import { sqlEnv } from "../../src/envs/sql/sql-env.ts";
 import { type Model, openModel } from "../../src/gateway/model.ts";
-import { listTraces } from "../../src/store/traces.ts";
 import { hasSpider, NO_SPIDER, SPIDER, sqliteFile } from "../envs/sql/fixtures.ts";
 import { scratchStore, startGateway } from "../support/gateway.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { listTraces } from "../support/traces.ts";
 
 describe.each(["the embedded model", "a relay"])("on %s", (route) => {
   let model: Model;
@@ -27,7 +27,7 @@ describe.each(["the embedded model", "a relay"])("on %s", (route) => {
         : { model };
     const settings = { maxTokens: 16, temperature: 1, seed: 1 };
     const summary = await evaluate(env, { ...choice, home, settings, ...options });
-    const traces = [...listTraces(home)];
+    const traces = listTraces(home);
     for (const { nodes, calls } of traces) {
       for (const { node, usage } of calls) {
         expect(usage!.completionTokens).toBeGreaterThan(0);

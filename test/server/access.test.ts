@@ -13,9 +13,10 @@ import { listAdapters } from "../../src/store/adapters.ts";
 import { initAdapter } from "../../src/store/aliases.ts";
 import { listFeedback } from "../../src/store/feedback.ts";
 import { createKey, revokeKey } from "../../src/store/keys.ts";
-import { findCall, listTraces } from "../../src/store/traces.ts";
+import { findCall } from "../../src/store/traces.ts";
 import type { Scope } from "../../src/trace/permit.ts";
 import { relayModel, scratchStore, scriptedModel, startGateway } from "../support/gateway.ts";
+import { listTraces } from "../support/traces.ts";
 
 const user = (content: string) => ({ role: "user" as const, content });
 const HI = { model: "gpt-4o", messages: [user("Hi")] };
@@ -98,7 +99,7 @@ test("a key cannot continue, read, reward or give feedback on another's trace", 
   const stored = await ada.send("POST /v1/responses", { model: "any", input: "Another" });
   const once = { "idempotency-key": "1" };
   const given = await ada.send("POST /v1/feedback", { id, feedback: "Good." }, once);
-  const before = [...listTraces(store)];
+  const before = listTraces(store);
 
   const byText = { prompt: "A secret", response: "OK.", feedback: "Bad." };
   const attempts: [string, object?][] = [
@@ -116,7 +117,7 @@ test("a key cannot continue, read, reward or give feedback on another's trace", 
   ];
   for (const [route, body] of attempts) expect((await bob.send(route, body, once)).code, route).toBe(404);
   expect((await bob.chat({}, "/t/hers")).code).toBe(403);
-  expect([...listTraces(store)]).toEqual(before);
+  expect(listTraces(store)).toEqual(before);
   expect(listFeedback(store, { limit: 9 }).total).toBe(1);
 
   // His own reply says the same to the same prompt, and is the only one that he finds.

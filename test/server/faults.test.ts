@@ -7,11 +7,12 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { openRelay } from "../../src/engines/relay.ts";
 import type { Model } from "../../src/gateway/model.ts";
 import { openStore, type Store } from "../../src/store/store.ts";
-import { listTraces, loadTrace } from "../../src/store/traces.ts";
+import { loadTrace } from "../../src/store/traces.ts";
 import { chat, chunksOf, gate, send, textOfChunks, user } from "../gateway/chat.ts";
 import { startFakeProvider } from "../support/fake-provider.ts";
 import { relayModel, scratchStore, scriptedModel } from "../support/gateway.ts";
 import { learningServer, QUICK } from "../support/learning-server.ts";
+import { listTraces } from "../support/traces.ts";
 import { tinyTrainableModel } from "../support/trainable-model.ts";
 
 const workers: Worker[] = [];
@@ -21,7 +22,7 @@ const tiny = await tinyTrainableModel();
 const PATIENCE_MS = 30_000;
 const messages = [user("Hi")];
 const never = () => new Promise<never>(() => {});
-const callsIn = (store: Store) => [...listTraces(store)].flatMap(({ calls }) => calls);
+const callsIn = (store: Store) => listTraces(store).flatMap(({ calls }) => calls);
 const metricsOf = async (url: string) => (await fetch(`${url}/metrics`)).text();
 
 /** A server whose replies pause after their first token. */

@@ -7,9 +7,10 @@ import { backUp } from "../../src/store/backup.ts";
 import { deleteAdapter } from "../../src/store/pruning.ts";
 import { publishVersion } from "../../src/store/publish-version.ts";
 import { openStore, type Store } from "../../src/store/store.ts";
-import { listTraces, saveInfo } from "../../src/store/traces.ts";
+import { saveInfo } from "../../src/store/traces.ts";
 import { scratchStore } from "../support/gateway.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { listTraces } from "../support/traces.ts";
 
 vi.mock("node:fs/promises", async (original) => {
   const real = await original<typeof import("node:fs/promises")>();
@@ -40,7 +41,7 @@ async function restored(store: Store) {
   expect(readdirSync(backup.folder).filter((name) => name !== "adapters")).toEqual(["turnloom.db"]);
   const opened = openStore(backup.folder);
   onTestFinished(() => opened.close());
-  return { backup, opened, ids: [...listTraces(opened)].map(({ info }) => info.id) };
+  return { backup, opened, ids: listTraces(opened).map(({ info }) => info.id) };
 }
 
 test("a backup is of one moment, whatever is written while it is made", async () => {

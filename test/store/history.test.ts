@@ -13,10 +13,10 @@ import { holdVersion } from "../../src/store/locks.ts";
 import { deleteAdapter, pruneVersions } from "../../src/store/pruning.ts";
 import { type Publication, publishVersion } from "../../src/store/publish-version.ts";
 import type { Store } from "../../src/store/store.ts";
-import { listTraces } from "../../src/store/traces.ts";
 import { letters } from "../learn/train/harness.ts";
 import { scratchStore, scriptedModel } from "../support/gateway.ts";
 import { learningServer } from "../support/learning-server.ts";
+import { listTraces } from "../support/traces.ts";
 
 const REFUSED = { gate: async () => ({ passed: false, reason: "Bad.", checks: [] }) };
 
@@ -145,7 +145,7 @@ test("forgetting a user leaves none of their words in any file, and everyone els
 
   expect(forgetUser(store, "ann")).toMatchObject({ traces: 1, feedback: 2, erased: true });
   expect([everything().includes("zebracode"), everything().includes("harmless")]).toEqual([false, true]);
-  expect([[...listTraces(store)].length, listFeedback(store, { limit: 9 }).total]).toEqual([1, 1]);
+  expect([listTraces(store).length, listFeedback(store, { limit: 9 }).total]).toEqual([1, 1]);
 });
 
 test("a call that is running when its user is forgotten brings nothing of their trace back", async () => {
@@ -158,7 +158,7 @@ test("a call that is running when its user is forgotten brings nothing of their 
   const { choices } = await reply({ user: "ann", messages: [first] });
   const next = await reply({ user: "ann", messages: [first, choices[0].message, { role: "user", content: "Again" }] });
   expect(next.error.message).toMatch(/was deleted/);
-  expect([...listTraces(store)]).toEqual([]);
+  expect(listTraces(store)).toEqual([]);
 });
 
 test("forgetting names the first version that learnt from the user, even a refused one, unless its adapter is gone", async () => {

@@ -10,9 +10,10 @@ import { deleteAdapter } from "../../src/store/pruning.ts";
 import { publishVersion } from "../../src/store/publish-version.ts";
 import { addTask, findTask, listRuns, saveEpisode, saveRun } from "../../src/store/runs.ts";
 import { databaseBytes, type Store } from "../../src/store/store.ts";
-import { listTraces, saveTrace } from "../../src/store/traces.ts";
+import { saveTrace } from "../../src/store/traces.ts";
 import { findTraining } from "../../src/store/trainings.ts";
 import { scratchStore } from "../support/gateway.ts";
+import { listTraces } from "../support/traces.ts";
 
 const [OLD, before, NEW] = [1000, 2000, 3000];
 
@@ -46,7 +47,7 @@ function addTraining(store: Store, id: string, fields: object) {
   writeFileSync(join(store.home, "trainings", id, "1"), "weights");
 }
 
-const tracesIn = (store: Store) => [...listTraces(store)].map(({ info }) => info.id);
+const tracesIn = (store: Store) => listTraces(store).map(({ info }) => info.id);
 
 test("old traces go with their feedback, but for what pending feedback or living weights need", async () => {
   const store = scratchStore();

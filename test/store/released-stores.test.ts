@@ -11,13 +11,14 @@ import { findFeedback, findSample } from "../../src/store/feedback.ts";
 import { listVersions } from "../../src/store/history.ts";
 import { MIGRATIONS } from "../../src/store/schema.ts";
 import { openStore, type Store } from "../../src/store/store.ts";
-import { findCall, listTraces } from "../../src/store/traces.ts";
+import { findCall } from "../../src/store/traces.ts";
 import { findTraining, listSteps } from "../../src/store/trainings.ts";
 import { pathTo, rewardOf, tokensOf } from "../../src/trace/graph.ts";
 import { chat, send, user } from "../gateway/chat.ts";
 import { scratchStore } from "../support/gateway.ts";
 import { learningServer } from "../support/learning-server.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { listTraces } from "../support/traces.ts";
 import { tinyTrainableModel } from "../support/trainable-model.ts";
 
 const ARCHIVES = fileURLToPath(new URL("../fixtures/stores", import.meta.url));
@@ -42,7 +43,7 @@ test.each(readdirSync(ARCHIVES))("%s opens whole, serves its adapter, and goes o
   onTestFinished(() => store.close());
   expect(schemaOf(store), "A change to a table needs a migration").toEqual(schemaOf(scratchStore()));
 
-  expect([...listTraces(store)]).toHaveLength(traces);
+  expect(listTraces(store)).toHaveLength(traces);
   expect(await audit({ home: store, model: tiny })).toMatchObject({ faults: [] });
   for (const { id, request, message, logprobs, usage } of Object.values(calls)) {
     const { trace, call } = findCall(store, id);

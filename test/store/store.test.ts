@@ -3,10 +3,11 @@ import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { expect, test } from "vitest";
 import { openStore } from "../../src/store/store.ts";
-import { listTraces, loadTrace, saveInfo, saveTrace } from "../../src/store/traces.ts";
+import { loadTrace, saveInfo, saveTrace } from "../../src/store/traces.ts";
 import type { Trace } from "../../src/trace/trace.ts";
 import { scratchStore } from "../support/gateway.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { listTraces } from "../support/traces.ts";
 
 test("a trace comes back as it was saved, odd text and wide ids included", async () => {
   const trace: Trace = {
@@ -45,7 +46,7 @@ test("a write that throws is undone without the others of its group", async () =
     ),
   );
   expect(results.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "fulfilled"]);
-  expect([...listTraces(store)].map(({ info }) => info.id)).toEqual(["a", "c"]);
+  expect(listTraces(store).map(({ info }) => info.id)).toEqual(["a", "c"]);
   store.close();
 });
 

@@ -6,9 +6,9 @@ import type { Model, TokenModel } from "../../src/gateway/model.ts";
 import { loadRenderer } from "../../src/render/load-renderer.ts";
 import type { Renderer } from "../../src/render/renderer.ts";
 import { openStore } from "../../src/store/store.ts";
-import { listTraces } from "../../src/store/traces.ts";
 import { scratchFolder } from "./scratch.ts";
 import { writeTinyTokenizer } from "./tiny-tokenizer.ts";
+import { listTraces } from "./traces.ts";
 
 /** What the model says next: text, which gets a stop token after it, or exact ids. */
 export type Line = string | ArrayLike<number>;
@@ -91,7 +91,7 @@ export async function startGateway(model: Model | undefined, options: Partial<Ga
   const gateway = createGateway({ ...options, store, model });
   const { url, close } = await gateway.listen();
   onTestFinished(close);
-  return { url, store, gateway, traces: () => [...listTraces(store)] };
+  return { url, store, gateway, traces: () => listTraces(store) };
 }
 
 export function post(url: string, body: unknown, init: RequestInit = {}) {

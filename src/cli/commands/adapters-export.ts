@@ -30,7 +30,7 @@ async function exportVersion(reference: string, flags: ExportFlags): Promise<voi
   if (!out) throw new UsageError("Say where to write with --out.");
   if (dtype && format !== "merged") throw new UsageError("--dtype applies only to --format merged.");
   const [{ withExistingStore }, { findAdapter, findVersion, parseReference }, { exportAdapter }] = await Promise.all([
-    import("../../envs/with-store.ts"),
+    import("../../store/with-store.ts"),
     import("../../store/adapters.ts"),
     import("../../engines/export/export-adapter.ts"),
   ]);

@@ -75,7 +75,7 @@ function subcommand(usage: string, description: string, example: string): Comman
 /** A name or version that is not there is a wrong call. */
 async function inStore<T>({ home }: Flags, use: (store: Store, loaded: Loaded) => T | Promise<T>): Promise<T> {
   const [{ withExistingStore }, adapters, history, pruning] = await Promise.all([
-    import("../../envs/with-store.ts"),
+    import("../../store/with-store.ts"),
     import("../../store/adapters.ts"),
     import("../../store/history.ts"),
     import("../../store/pruning.ts"),

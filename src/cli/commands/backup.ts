@@ -14,7 +14,7 @@ export function backupCommand(): Command {
 
 async function run(folder: string, flags: HomeFlags & ReportFlags): Promise<void> {
   const [{ withExistingStore }, { backUp }] = await Promise.all([
-    import("../../envs/with-store.ts"),
+    import("../../store/with-store.ts"),
     import("../../store/backup.ts"),
   ]);
   const backup = await withExistingStore(flags.home, (store) => backUp(store, folder));

@@ -108,7 +108,7 @@ async function evaluateInView(reference: string, flags: EvalFlags): Promise<Summ
 
 async function storedSummary(home: string, runs: string): Promise<Summary> {
   const [{ withExistingStore }, { summarize }] = await Promise.all([
-    import("../../envs/with-store.ts"),
+    import("../../store/with-store.ts"),
     import("../../envs/summary.ts"),
   ]);
   return withExistingStore(home, (store) => summarize(store, runs));

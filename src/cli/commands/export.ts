@@ -46,7 +46,7 @@ async function exportStore(flags: ExportFlags): Promise<void> {
   const [traffic, { withExistingStore }, { writeWhole }, { exportTraces }, { exportConversations }] = await Promise.all(
     [
       trafficOf(flags),
-      import("../../envs/with-store.ts"),
+      import("../../store/with-store.ts"),
       import("../../envs/text-file.ts"),
       import("../../datasets/export.ts"),
       import("../../datasets/export-conversations.ts"),

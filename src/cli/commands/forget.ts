@@ -9,7 +9,7 @@ export function forgetCommand(): Command {
 
 async function run(user: string, flags: HomeFlags & ReportFlags): Promise<void> {
   const [{ withExistingStore }, { forgetUser }] = await Promise.all([
-    import("../../envs/with-store.ts"),
+    import("../../store/with-store.ts"),
     import("../../store/forget.ts"),
   ]);
   const forgotten = await withExistingStore(flags.home, (store) => forgetUser(store, user));

@@ -11,7 +11,7 @@ export function importCommand(): Command {
   );
   return withJson(made).action(async (file: string, flags: HomeFlags & ReportFlags) => {
     const [{ withStore }, { importFile }] = await Promise.all([
-      import("../../envs/with-store.ts"),
+      import("../../store/with-store.ts"),
       import("../../datasets/import.ts"),
     ]);
     report(flags, await withStore(flags.home, (store) => importFile(store, file)), describe);

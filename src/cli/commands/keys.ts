@@ -43,8 +43,8 @@ function scopes(text: string, earlier: Scope[] = []): Scope[] {
   throw new InvalidArgumentError(`The scopes are ${SCOPES.join(", ")}.`);
 }
 
-function load(): Promise<[typeof import("../../envs/with-store.ts"), typeof import("../../store/keys.ts")]> {
-  return Promise.all([import("../../envs/with-store.ts"), import("../../store/keys.ts")]);
+function load(): Promise<[typeof import("../../store/with-store.ts"), typeof import("../../store/keys.ts")]> {
+  return Promise.all([import("../../store/with-store.ts"), import("../../store/keys.ts")]);
 }
 
 async function create(name: string, flags: CreateFlags): Promise<void> {

@@ -52,7 +52,7 @@ async function makePairs(named: string | undefined, flags: PairsFlags, running: 
   }
 
   const [{ withExistingStore }, { assertRun }, { runSource }] = await Promise.all([
-    import("../../envs/with-store.ts"),
+    import("../../store/with-store.ts"),
     import("../../datasets/pairs/run-pairs.ts"),
     import("../../datasets/pairs/run-source.ts"),
   ]);

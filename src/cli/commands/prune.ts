@@ -35,7 +35,7 @@ async function run(flags: PruneFlags): Promise<void> {
   // Commander would ask for it before turnloom.toml has been read.
   if (olderThan === undefined) throw new UsageError("Say what to prune, as in --older-than 30d.");
   const [{ withExistingStore }, { pruneStore }] = await Promise.all([
-    import("../../envs/with-store.ts"),
+    import("../../store/with-store.ts"),
     import("../../store/prune/prune.ts"),
   ]);
   const before = Date.now() - olderThan;

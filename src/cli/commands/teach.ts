@@ -74,7 +74,7 @@ async function run(text: string | undefined, flags: TeachFlags): Promise<void> {
   const [{ openModel }, { canTrain }, { withStore }] = await Promise.all([
     import("../../gateway/model.ts"),
     import("../../learn/sequences.ts"),
-    import("../../envs/with-store.ts"),
+    import("../../store/with-store.ts"),
   ]);
   const byFeedback = flags.preference !== undefined || flags.batches !== undefined;
   const lesson = await lessonOf(text, flags, byFeedback);

@@ -171,7 +171,7 @@ async function loadInput(
 
 async function envOfRun(run: string, home: string): Promise<string> {
   const [{ withExistingStore }, { findRun }] = await Promise.all([
-    import("../../envs/with-store.ts"),
+    import("../../store/with-store.ts"),
     import("../../store/runs.ts"),
   ]);
   return withExistingStore(home, (store) => findRun(store, run).env);

@@ -1,12 +1,14 @@
 // `turnloom check`: every row of a file or trace of the store, one in memory at a time.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { buildEnv, type EnvSource } from "../../envs/build-env.ts";
-import { withExistingStore } from "../../envs/with-store.ts";
 import { listRuns } from "../../store/runs.ts";
 import { type Selection, tracesByEpisode } from "../../store/selection.ts";
 import { DEFAULT_HOME, type Store } from "../../store/store.ts";
 import { loadTrace } from "../../store/traces.ts";
+import { withExistingStore } from "../../store/with-store.ts";
+import { sum } from "../../trace/arithmetic.ts";
 import { countInto } from "../../trace/counts.ts";
 import { UsageError } from "../../trace/errors.ts";
 import { whyUntrained } from "../samples.ts";
@@ -153,7 +155,7 @@ function tally(report: AuditReport, rows: readonly TrainingRow[], faults: readon
   for (const { tokens, mask } of rows) {
     report.rows++;
     report.tokens += tokens.length;
-    report.trainedTokens += mask.reduce((sum, value) => sum + value, 0);
+    report.trainedTokens += sum(mask);
   }
   for (const fault of faults) {
     countInto(report.counts, fault.kind);

@@ -1,5 +1,7 @@
 // A node's per-token arrays, both ways, and the rules that a file's graph must keep.
+
 import type { Fields } from "../../dialects/settings.ts";
+import { sum } from "../../trace/arithmetic.ts";
 import type { Trace, TraceNode } from "../../trace/trace.ts";
 import { shortFloats } from "../arrays.ts";
 import type { WireNode } from "./schema.ts";
@@ -58,7 +60,7 @@ function faultIn(node: TraceNode, index: number): string | undefined {
   if (routing && routing.experts.length !== node.tokens.length * routing.layers * routing.topK) {
     return "needs one row of routed experts for each token";
   }
-  const survivors = mask?.counts.reduce((sum, count) => sum + count, 0);
+  const survivors = mask && sum(mask.counts);
   if (mask && (mask.counts.length !== node.logprobs.length || survivors !== mask.ids.length)) {
     return "has a sampling mask that does not fit its sampled tokens";
   }

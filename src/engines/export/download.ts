@@ -10,14 +10,18 @@ export interface Download {
 /** A version as one file: a GGUF adapter, or a zip of its PEFT folder. */
 export async function adapterDownload(job: AdapterExport & { format: "peft" | "gguf" }): Promise<Download> {
   const stem = `${job.version.adapter}-${job.version.number}`;
-  const files = [...(await adapterFiles(job, `${stem}.gguf`))].map(([name, pieces]) => ({
-    name,
-    bytes: Buffer.concat([...pieces]),
-  }));
-  if (job.format === "gguf") {
-    return { fileName: files[0]!.name, contentType: "application/octet-stream", bytes: files[0]!.bytes };
+  if (job.format === "peft") {
+    return { fileName: `${stem}.zip`, contentType: "application/zip", bytes: await peftZip(job, `${stem}/`) };
   }
+  const fileName = `${stem}.gguf`;
+  const pieces = (await adapterFiles(job, fileName)).get(fileName)!;
+  return { fileName, contentType: "application/octet-stream", bytes: Buffer.concat([...pieces]) };
+}
+
+/** `prefix` goes before each file's name. */
+export async function peftZip(job: Omit<AdapterExport, "format">, prefix = ""): Promise<Uint8Array<ArrayBuffer>> {
+  const files = await adapterFiles({ ...job, format: "peft" }, "");
+  const entries = [...files].map(([name, pieces]) => [prefix + name, Buffer.concat([...pieces])]);
   // Weights hardly compress, and trying would hold up the gateway.
-  const zip = zipSync(Object.fromEntries(files.map(({ name, bytes }) => [`${stem}/${name}`, bytes])), { level: 0 });
-  return { fileName: `${stem}.zip`, contentType: "application/zip", bytes: zip };
+  return zipSync(Object.fromEntries(entries), { level: 0 }) as Uint8Array<ArrayBuffer>;
 }

@@ -10,16 +10,24 @@ const ECHO_WORDS = 3;
 
 /** Where the first sentence of `reply` that repeats an order of `remark` begins, if there is one. */
 export function startOfEcho(reply: string, remark: string): number | undefined {
-  const phrases = [...SENTENCES.segment(remark)].flatMap(({ segment }) => phrasesOfOrder(segment));
-  const repeats = (sentence: string): boolean => phrases.some((phrase) => ` ${wordsOf(sentence)} `.includes(phrase));
-  return [...SENTENCES.segment(reply)].find(({ segment }) => repeats(segment))?.index;
+  const ordered = new Set(sentencesOf(remark).flatMap(({ text }) => phrasesOfOrder(text)));
+  return sentencesOf(reply).find(({ text }) => phrasesOf(wordsOf(text)).some((phrase) => ordered.has(phrase)))?.start;
+}
+
+/** On Node 20 each segment has its own copy of the whole text, so none is kept. */
+function sentencesOf(text: string): { text: string; start: number }[] {
+  return Array.from(SENTENCES.segment(text), ({ segment, index }) => ({ text: segment, start: index }));
 }
 
 function phrasesOfOrder(sentence: string): string[] {
   const unquoted = wordsOf(sentence.split(/[:"“‘]|\s'/)[0]!);
   if (!ORDER.test(unquoted)) return [];
-  const words = (BEFORE_CONTENT.exec(unquoted)?.[0] ?? unquoted).split(" ");
-  return words.slice(ECHO_WORDS - 1).map((_, start) => ` ${words.slice(start, start + ECHO_WORDS).join(" ")} `);
+  return phrasesOf(BEFORE_CONTENT.exec(unquoted)?.[0] ?? unquoted);
+}
+
+function phrasesOf(spaced: string): string[] {
+  const words = spaced.split(" ");
+  return words.slice(ECHO_WORDS - 1).map((_, start) => words.slice(start, start + ECHO_WORDS).join(" "));
 }
 
 function wordsOf(text: string): string {

@@ -2,9 +2,10 @@
 import { earlierRewards, type Feedback } from "../../store/feedback.ts";
 import type { Store } from "../../store/store.ts";
 import { type FoundCall, findCall } from "../../store/traces.ts";
+import { mean } from "../../trace/arithmetic.ts";
 import { pathTo } from "../../trace/graph.ts";
 import { type Behaviour, behaviourOf } from "../behaviour.ts";
-import { encodeReplyTo, mean, type TrainableModel } from "../sequences.ts";
+import { encodeReplyTo, type TrainableModel } from "../sequences.ts";
 import { exchangeOf, hindsightBlock, type Prompts, promptsFor } from "../teacher-prompt.ts";
 
 /** How many of an adapter's earlier rewards a new one is compared with. */

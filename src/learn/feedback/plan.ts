@@ -5,12 +5,13 @@ import type { Query } from "../../engines/learner.ts";
 import { grpoLoss } from "../../objectives/grpo.ts";
 import type { FeedbackSample } from "../../store/feedback.ts";
 import type { Store } from "../../store/store.ts";
+import { mean } from "../../trace/arithmetic.ts";
 import { joinTokens } from "../../trace/graph.ts";
 import type { Version } from "../../trace/trace.ts";
 import { anchorsAfter, anchorsOn, type Exercise, imitation, weighted } from "../exercises.ts";
 import { GENERAL_PROMPTS } from "../general-prompts.ts";
 import { advantagesOf, type Distillation, distillationOf, topKFor } from "../sdpo-loss.ts";
-import { mean, queryOf, type TrainableModel, textOfCompletion } from "../sequences.ts";
+import { queryOf, type TrainableModel, textOfCompletion } from "../sequences.ts";
 import { shuffled } from "../shuffled.ts";
 import type { Item, Told } from "./item.ts";
 import { promptsToReplay } from "./replay.ts";
@@ -23,7 +24,7 @@ const ANCHOR_TOKENS = 4;
 const REPLAY_TOKENS = 12;
 /** A new word takes a few steps to learn. With no reply to imitate, further steps only add noise. */
 const STEPS_TO_IMITATE = 5;
-const SCORE_CLIP = { clipLow: 0.2, clipHigh: 0.2, kl: 0 };
+const SCORE_CLIP = { clip: 0.2, kl: 0 };
 
 /** What is learnt from one item. */
 export interface Part {

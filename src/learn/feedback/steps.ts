@@ -1,9 +1,10 @@
 // The optimiser steps of one update.
 import type { Draft, Query } from "../../engines/learner.ts";
 import type { FeedbackSample, StepMetrics } from "../../store/feedback.ts";
+import { mean, sum } from "../../trace/arithmetic.ts";
 import type { Exercise } from "../exercises.ts";
 import type { Distilled } from "../sdpo-loss.ts";
-import { mean, queryOf, sum } from "../sequences.ts";
+import { queryOf } from "../sequences.ts";
 import { microBatches } from "../train/micro-batches.ts";
 import { ADAM } from "../update.ts";
 import type { Part, Plan } from "./plan.ts";

@@ -60,6 +60,11 @@ function withoutEcho({ renderer }: TrainableModel, reply: Uint32Array, remark: s
   const start = startOfEcho(text, remark);
   if (start === undefined) return reply;
   const { length } = text.slice(0, start).trimEnd();
-  const end = reply.findIndex((_, at) => renderer.tokenizer.decode(reply.subarray(0, at + 1)).length > length);
+  const spell = renderer.tokenizer.decodeStream();
+  let spelt = 0;
+  const end = reply.findIndex((token) => {
+    spelt += spell(token).length;
+    return spelt > length;
+  });
   return end > 0 ? joinTokens([reply.subarray(0, end), Uint32Array.of(renderer.stopTokens[0]!)]) : undefined;
 }

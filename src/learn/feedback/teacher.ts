@@ -4,8 +4,9 @@ import type { Query, Scores } from "../../engines/learner.ts";
 import { versionAt } from "../../store/adapters.ts";
 import { lineageOf, type VersionRecord } from "../../store/history.ts";
 import type { Store } from "../../store/store.ts";
+import { sum } from "../../trace/arithmetic.ts";
 import type { Version } from "../../trace/trace.ts";
-import { sum, type TrainableModel } from "../sequences.ts";
+import type { TrainableModel } from "../sequences.ts";
 import type { FeedbackSettings } from "./settings.ts";
 
 /** How many updates back each stretch begins. By default, pruning spares all of these. */

@@ -1,6 +1,7 @@
 // The harness's four measures of one set of weights. Replies are greedy.
 import { type Estimate, estimateOfEach } from "../../envs/statistics.ts";
 import type { Verdict } from "../../store/adapters.ts";
+import { mean, sum } from "../../trace/arithmetic.ts";
 import type { Version } from "../../trace/trace.ts";
 import { judge } from "../gate.ts";
 import {
@@ -8,10 +9,8 @@ import {
   encodeReplyTo,
   isFinished,
   loneMessage,
-  mean,
   queryOf,
   renderPrompt,
-  sum,
   type TrainableModel,
   textOfCompletion,
 } from "../sequences.ts";

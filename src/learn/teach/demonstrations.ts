@@ -1,17 +1,11 @@
 // Replies that obey a lesson, for the model to imitate once the lesson is out of view.
+
+import { mean } from "../../trace/arithmetic.ts";
 import { joinTokens } from "../../trace/graph.ts";
 import type { Version } from "../../trace/trace.ts";
 import type { Exchange } from "../exercises.ts";
 import { rankByHeed } from "../heed.ts";
-import {
-  complete,
-  isFinished,
-  mean,
-  queryOf,
-  renderPrompt,
-  type TrainableModel,
-  textOfCompletion,
-} from "../sequences.ts";
+import { complete, isFinished, queryOf, renderPrompt, type TrainableModel, textOfCompletion } from "../sequences.ts";
 import type { Dictation } from "./dictation.ts";
 import type { Lesson } from "./lesson.ts";
 import { gistOf } from "./split.ts";

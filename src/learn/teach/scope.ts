@@ -1,5 +1,7 @@
 // Whether a lesson applies to every reply. One that does must not be anchored; one that does not would spill over.
-import { mean, sum, type TrainableModel } from "../sequences.ts";
+
+import { mean, sum } from "../../trace/arithmetic.ts";
+import type { TrainableModel } from "../sequences.ts";
 import { scoreLines } from "./worksheet.ts";
 
 const EXAMPLES: [rule: string, always: boolean][] = [

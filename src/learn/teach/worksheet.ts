@@ -1,7 +1,8 @@
 // A small model cannot be told to write prompts or to classify, but it can carry on a list of worked examples.
 // The base model fills in worksheets, so that earlier lessons do not colour them.
 import type { SampleRequest } from "../../engines/sampler.ts";
-import { complete, queryOf, renderPrompt, sum, type TrainableModel, textOfCompletion } from "../sequences.ts";
+import { sum } from "../../trace/arithmetic.ts";
+import { complete, queryOf, renderPrompt, type TrainableModel, textOfCompletion } from "../sequences.ts";
 
 /** Labelled lines, in order. */
 type Entry = Record<string, string>;

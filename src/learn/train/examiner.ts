@@ -2,8 +2,8 @@
 import { pairedDifference } from "../../envs/compare.ts";
 import { ClusteredMean } from "../../envs/statistics.ts";
 import type { Paired, PairedTest, Validation } from "../../store/trainings.ts";
+import { mean } from "../../trace/arithmetic.ts";
 import type { Version } from "../../trace/trace.ts";
-import { mean } from "../sequences.ts";
 import type { HeldOut, ItemScore } from "./method.ts";
 import type { TrainSettings } from "./settings.ts";
 

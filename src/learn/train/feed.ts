@@ -1,6 +1,6 @@
 // Gathers each step's batch, as far ahead of training as the bound on staleness allows.
 import type { TrainingStep } from "../../store/trainings.ts";
-import { mean } from "../sequences.ts";
+import { mean } from "../../trace/arithmetic.ts";
 import { weightsAfter } from "./checkpoints.ts";
 import { countingInto, type Job } from "./job.ts";
 import type { Group, Plan, Task } from "./method.ts";

@@ -3,9 +3,9 @@ import { samplesOf } from "../../datasets/samples.ts";
 import type { Query } from "../../engines/learner.ts";
 import type { Played } from "../../envs/play.ts";
 import { groupAdvantages, grpoLoss, tokenWeights } from "../../objectives/grpo.ts";
+import { sum } from "../../trace/arithmetic.ts";
 import { UsageError } from "../../trace/errors.ts";
 import { logprobTemperature } from "../logprob-temperature.ts";
-import { sum } from "../sequences.ts";
 import type { Group, Method, Plan, PlanContext, Skip, StepContext, Task, Term } from "./method.ts";
 import { maskedQuery } from "./micro-batches.ts";
 import { scoreInBatches } from "./scoring.ts";
@@ -63,11 +63,7 @@ async function termsOf(context: PlanContext, groups: Group[], { weights, skip }:
     loss([student]) {
       const reference = beta > 0 ? (references[at]?.logprobs ?? student) : undefined;
       const sampled = withoutRounding(sequence.sampled, student!);
-      const result = grpoLoss(
-        student!,
-        { ...sequence, sampled, reference },
-        { clipLow: clip, clipHigh: clip, kl: beta },
-      );
+      const result = grpoLoss(student!, { ...sequence, sampled, reference }, { clip, kl: beta });
       const metrics = { clipped: result.clipped / allTokens, ...(reference && { kl: result.kl / allTokens }) };
       return { loss: result.loss, gradients: [result.gradient], metrics };
     },

@@ -1,7 +1,7 @@
 // The steps of a training: gather a batch, add up its gradient, step, and now and then save and validate.
 import type { Draft } from "../../engines/learner.ts";
 import { deleteStepsAfter, listSteps, saveStep, saveTraining, type TrainingStep } from "../../store/trainings.ts";
-import { mean, sum } from "../sequences.ts";
+import { mean, sum } from "../../trace/arithmetic.ts";
 import { ADAM } from "../update.ts";
 import { bestStep, openDraft, pruneCheckpoints, saveCheckpoint, weightsAfter } from "./checkpoints.ts";
 import type { Examiner } from "./examiner.ts";
@@ -71,7 +71,7 @@ export async function runSteps(job: Job, plan: Plan, examiner: Examiner | undefi
 
   async function learn(draft: Draft, { batch, facts }: Gathered, startedAt: number): Promise<TrainingStep> {
     const weights = plan.onPolicy ? weightsAfter(job, done) : undefined;
-    const terms = await plan.terms(batch, { draft, weights, skip: countingInto(facts.skipped) });
+    const terms = await plan.terms(batch, { weights, skip: countingInto(facts.skipped) });
     const measured = await accumulateTerms(draft, terms, settings.microBatchTokens, options.signal);
     const from = progressAfter(done);
     const to = plannedSteps ? progressAfter(done + 1) : from + secondsSince(startedAt) / budget;

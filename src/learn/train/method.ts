@@ -3,7 +3,7 @@
 import type { EnvContext } from "../../datasets/audit/env-context.ts";
 import type { Example } from "../../datasets/training-data/example.ts";
 import type { Redact } from "../../datasets/training-data/redaction.ts";
-import type { Draft, Query } from "../../engines/learner.ts";
+import type { Query } from "../../engines/learner.ts";
 import type { Env, Split } from "../../envs/env.ts";
 import type { Played } from "../../envs/play.ts";
 import type { Run, RunTask } from "../../store/runs.ts";
@@ -93,9 +93,7 @@ export interface GatherContext {
 }
 
 export interface StepContext {
-  /** For scoring only; the loop accumulates and steps. */
-  draft: Draft;
-  /** The draft's weights as a version, in a plan that is `onPolicy`. Absent for the base model. */
+  /** The weights in training as a version, in a plan that is `onPolicy`. Absent for the base model. */
   weights: Version | undefined;
   skip: Skip;
 }

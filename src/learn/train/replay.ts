@@ -3,9 +3,10 @@
 import { spansOf } from "../../datasets/audit/sample-checks.ts";
 import type { ReplySpan, TrainingRow } from "../../datasets/training-data/example.ts";
 import type { Conversation } from "../../render/renderer.ts";
+import { mean } from "../../trace/arithmetic.ts";
 import type { Message } from "../../trace/message.ts";
 import type { Version } from "../../trace/trace.ts";
-import { complete, mean, type TrainableModel } from "../sequences.ts";
+import { complete, type TrainableModel } from "../sequences.ts";
 import type { HeldOut, ItemScore } from "./method.ts";
 import { maskedQuery } from "./micro-batches.ts";
 import { agreement } from "./replay-agreement.ts";

@@ -1,6 +1,6 @@
 import type { Store } from "../../store/store.ts";
 import { listSteps, type PairedTest, type Training, type TrainingStep } from "../../store/trainings.ts";
-import { sum } from "../sequences.ts";
+import { sum } from "../../trace/arithmetic.ts";
 import { countingInto } from "./job.ts";
 
 export interface TrainResult extends Pick<Training, "method" | "status" | "validations" | "notes"> {

@@ -1,11 +1,12 @@
 // SDPO: sample rollouts, show the model what came of them, and move it towards what it then predicts.
 import type { Query, Scores } from "../../engines/learner.ts";
+import { sum } from "../../trace/arithmetic.ts";
 import { UsageError } from "../../trace/errors.ts";
 import type { Trace } from "../../trace/trace.ts";
 import { logprobTemperature } from "../logprob-temperature.ts";
 import { distillationOf, noteOnLoss, type ScoredReply, topKFor } from "../sdpo-loss.ts";
 import { SdpoSettings } from "../sdpo-settings.ts";
-import { queryOf, sum } from "../sequences.ts";
+import { queryOf } from "../sequences.ts";
 import { attemptBlock, exchangeOf } from "../teacher-prompt.ts";
 import type { Group, Method, Plan, PlanContext, Skip, Task, Term } from "./method.ts";
 import { scoreInBatches } from "./scoring.ts";

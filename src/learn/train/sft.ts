@@ -1,8 +1,8 @@
 // Supervised fine-tuning on whole conversations, with loss on the assistant's tokens and its stop token.
 import type { TrainingRow } from "../../datasets/training-data/example.ts";
 import { sftLoss } from "../../objectives/sft.ts";
+import { sum } from "../../trace/arithmetic.ts";
 import { UsageError } from "../../trace/errors.ts";
-import { sum } from "../sequences.ts";
 import { checkedRows } from "./checked-rows.ts";
 import { type Rendered, splitConversations } from "./conversations.ts";
 import type { Method, Plan, PlanContext, Task, Term } from "./method.ts";

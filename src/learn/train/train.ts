@@ -2,12 +2,12 @@
 import type { EnvSource } from "../../envs/build-env.ts";
 import { checkRunOptions } from "../../envs/evaluate.ts";
 import { MAIN_AGENT } from "../../envs/session.ts";
-import { withStore } from "../../envs/with-store.ts";
 import { openModel } from "../../gateway/model.ts";
 import { requireVersion } from "../../store/adapters.ts";
 import { holdVersion, lockRun } from "../../store/locks.ts";
 import type { Store } from "../../store/store.ts";
 import { listSteps, saveUsers } from "../../store/trainings.ts";
+import { withStore } from "../../store/with-store.ts";
 import { messageOf, UsageError } from "../../trace/errors.ts";
 import { canTrain } from "../sequences.ts";
 import { compareFileWithEnv } from "./checked-rows.ts";

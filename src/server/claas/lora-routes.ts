@@ -1,10 +1,8 @@
 // Making, listing, exporting and deleting adapters, as CLaaS's clients do it.
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Hono } from "hono";
 import { z } from "zod";
-import type { Files } from "../../engines/export/formats.ts";
+import { withScratchFolder } from "../../engines/scratch-folder.ts";
 import { permitOf } from "../../gateway/http.ts";
 import { canTrain, type TrainableModel } from "../../learn/sequences.ts";
 import { firstShapeOf } from "../../learn/update.ts";
@@ -83,30 +81,21 @@ export function loraRoutes({ store, model }: Service): Hono {
 
 /** The files lie at the top of the archive, where CLaaS has them. */
 async function zipOf(version: Version, { baseModel }: Adapter): Promise<Uint8Array<ArrayBuffer>> {
-  const [{ zipSync }, { adapterFiles }] = await Promise.all([
-    import("fflate"),
-    import("../../engines/export/export-adapter.ts"),
-  ]);
-  const files: Files = await adapterFiles({ version, baseModel, format: "peft" }, "");
-  const entries = [...files].map(([name, pieces]) => [name, Buffer.concat([...pieces])]);
-  return zipSync(Object.fromEntries(entries), { level: 0 }) as Uint8Array<ArrayBuffer>;
+  const { peftZip } = await import("../../engines/export/download.ts");
+  return peftZip({ version, baseModel });
 }
 
 /** Weights that change nothing yet. */
-async function zipOfUntrained(
-  store: Store,
-  { learner }: TrainableModel,
-  adapter: Adapter,
-): Promise<Uint8Array<ArrayBuffer>> {
-  const draft = await learner.open(firstShapeOf(store, adapter.name));
-  const scratch = await mkdtemp(join(tmpdir(), "turnloom-"));
-  const version = { adapter: adapter.name, number: 0, folder: join(scratch, "0") };
-  try {
-    await draft.save(version.folder);
-    return await zipOf(version, adapter);
-  } finally {
-    await draft.close();
-    await learner.discard?.(version);
-    await rm(scratch, { recursive: true, force: true });
-  }
+function zipOfUntrained(store: Store, { learner }: TrainableModel, adapter: Adapter): Promise<Uint8Array<ArrayBuffer>> {
+  return withScratchFolder(async (scratch) => {
+    const draft = await learner.open(firstShapeOf(store, adapter.name));
+    const version = { adapter: adapter.name, number: 0, folder: join(scratch, "0") };
+    try {
+      await draft.save(version.folder);
+      return await zipOf(version, adapter);
+    } finally {
+      await draft.close();
+      await learner.discard?.(version);
+    }
+  });
 }

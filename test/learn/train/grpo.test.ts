@@ -2,9 +2,9 @@ import { expect, test } from "vitest";
 import { Tally } from "../../../src/datasets/pairs/pair-sets.ts";
 import { runSource } from "../../../src/datasets/pairs/run-source.ts";
 import { summarize } from "../../../src/envs/summary.ts";
-import { sum } from "../../../src/learn/sequences.ts";
 import { attemptsAt, findTask } from "../../../src/store/runs.ts";
 import { loadTrace } from "../../../src/store/traces.ts";
+import { sum } from "../../../src/trace/arithmetic.ts";
 import { tinyTrainableModel } from "../../support/trainable-model.ts";
 import { harness, letters } from "./harness.ts";
 

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { trainingRows } from "../../../src/datasets/training-data/rows.ts";
-import { mean } from "../../../src/learn/sequences.ts";
 import { maskedQuery } from "../../../src/learn/train/micro-batches.ts";
 import { replayOf } from "../../../src/learn/train/replay.ts";
 import { agreement } from "../../../src/learn/train/replay-agreement.ts";
+import { mean } from "../../../src/trace/arithmetic.ts";
 import type { Message } from "../../../src/trace/message.ts";
 import { callOf } from "../../envs/support.ts";
 import { scriptedModel } from "../../support/gateway.ts";
