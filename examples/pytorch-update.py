@@ -13,18 +13,18 @@ import torch
 from transformers import AutoModelForCausalLM
 
 GATEWAY, ROLLOUTS = sys.argv[1], 4
+BASE = json.load(urllib.request.urlopen(GATEWAY + "/v1/models"))["last_id"]  # "default" may have been taught since.
 
 
 def post(path, body):
     request = urllib.request.Request(GATEWAY + path, json.dumps(body).encode(), {"content-type": "application/json"})
-    with urllib.request.urlopen(request) as response:
-        return json.load(response)
+    return json.load(urllib.request.urlopen(request))
 
 
 def rollout(question):
     """Any agent could run here, with /t/TRACE/v1 as its base URL. This one is rewarded for being brief."""
     trace = uuid.uuid4().hex
-    request = {"model": "default", "messages": [{"role": "user", "content": question}], "max_tokens": 24}
+    request = {"model": BASE, "messages": [{"role": "user", "content": question}], "max_tokens": 24}
     reply = post(f"/t/{trace}/v1/chat/completions", {**request, "temperature": 1})
     reward = -len(reply["choices"][0]["message"]["content"] or "") / 100
     return post(f"/v1/traces/{trace}/close", {"reward": reward, "task": question})
@@ -41,7 +41,7 @@ traces = [rollout("What is a loom?") for _ in range(ROLLOUTS)]
 mean = sum(trace["reward"] for trace in traces) / ROLLOUTS
 samples = [(sample, trace["reward"] - mean) for trace in traces for sample in trace["samples"]]
 
-model = AutoModelForCausalLM.from_pretrained(samples[0][0]["model"], dtype=torch.float32)
+model = AutoModelForCausalLM.from_pretrained(BASE, dtype=torch.float32)
 optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
 
 

@@ -10,6 +10,7 @@ import { runSource } from "../../src/datasets/pairs/run-source.ts";
 import { writePairs } from "../../src/datasets/pairs/write-pairs.ts";
 import { parquetOf } from "../../src/datasets/parquet.ts";
 import { writeWhole } from "../../src/envs/text-file.ts";
+import { feedbackClient } from "../../src/server/client/feedback-client.ts";
 import { serve } from "../../src/server/serve.ts";
 import { linesIn, pairsOf, toolRun } from "../datasets/pairs/fixtures.ts";
 import { exported, rowsOf } from "../datasets/recorded.ts";
@@ -112,8 +113,15 @@ test("datasets opens every folder and export as it was written, and TRL trains o
 });
 
 test("the Python example takes the gateway's rollouts into an update that lowers their loss", async () => {
-  const server = await serve({ model: tinyModelFolder(), home: scratchFolder(), learn: false });
+  const server = await serve({ model: tinyModelFolder(), home: scratchFolder() });
   onTestFinished(server.close);
+  // With an adapter in service, only rollouts of the base model have PyTorch's logprobs.
+  const body = JSON.stringify({ model: "default", messages: [{ role: "user", content: "Hi" }], max_tokens: 4 });
+  const headers = { "content-type": "application/json" };
+  const reply = await fetch(`${server.url}/v1/chat/completions`, { method: "POST", headers, body });
+  const { id } = (await reply.json()) as { id: string };
+  expect(await feedbackClient(server.url).give({ id, correction: "Hello" })).toMatchObject({ serving: 1 });
+
   const example = fileURLToPath(new URL("../../examples/pytorch-update.py", import.meta.url));
   const env = { ...pythonEnv, NO_PROXY: "127.0.0.1" };
   const { stdout } = await promisify(execFile)(pythonIn(), [example, server.url], { env });

@@ -21,6 +21,7 @@ export default defineEnv({
   prompt: ({ a, b }) => \`What is \${a} + \${b}? End your reply with the number.\`,
   tools: [add],
   settings: { maxTokens: 100 },
+  limits: { maxTurns: 4 },
   // What --policy gold plays in place of a model.
   gold: ({ task: { a, b } }) => [{ tool: "add", args: { a, b } }, \`It is \${a + b}.\`],
   rewards: {
