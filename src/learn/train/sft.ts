@@ -26,7 +26,9 @@ function goldPlan(context: PlanContext, tasks: readonly Task[]): Plan<Task, Trai
     async gather(batch, { playGold, skip }) {
       const episodes = (await playGold(batch)).flatMap((group) => group.episodes);
       const right = episodes.filter(({ record }) => record.scores!.accuracy !== 0);
-      skip("gold_is_wrong", episodes.length - right.length);
+      const cutShort = episodes.filter(({ record }) => record.scores!.accuracy === 0 && record.stopReason).length;
+      skip("gold_cut_short", cutShort);
+      skip("gold_is_wrong", episodes.length - right.length - cutShort);
       const traces = right.flatMap((episode) => Object.entries(episode.traces));
       const checked = await Promise.allSettled(
         traces.map(([agent, trace]) => {

@@ -73,6 +73,13 @@ describe("from an environment", () => {
     expect(skipped).toEqual({ gold_is_wrong: 1, too_long: 1 });
     expect(passes[0]!.queries).toHaveLength(1);
   });
+
+  test("gold that a limit ends is not called wrong", async () => {
+    const look = tool({ name: "look", description: "Looks.", parameters: z.object({}), run: () => "" });
+    const env = letters({ tools: [look], gold: ({ task }) => (task.id ? "ok" : [{ tool: "look", args: {} }, "ok"]) });
+    const { skipped } = await harness(tiny).train(env, { method: "sft", limit: 2, limits: { maxTurns: 1 } });
+    expect(skipped).toEqual({ gold_cut_short: 1 });
+  });
 });
 
 describe("from a file", () => {
