@@ -76,6 +76,8 @@ export interface Draft {
 export interface Learner {
   /** The most targets or top ids that a position can have. At 0, a query has no `targets` and no `topK` is asked. */
   readonly maxTopK: number;
+  /** The size of the hidden state, where the engine tells it. */
+  readonly width?: number;
   /** Set where every query's temperature must be 1. */
   readonly fixedTemperature?: true;
   /** Set where the engine chooses LoRA's alpha itself, whatever a shape says. */

@@ -12,6 +12,8 @@ const LEAST_ENTROPY = 0.3;
 const MOST_REPETITION = 0.55;
 /** For a base model that is repetitive itself: how much of the variety that it has must be left. */
 const LEAST_VARIETY = 0.5;
+/** Of the simple facts that the base model gives, rounded down. */
+const LEAST_FACTS = 0.5;
 
 /** A further check, such as the user's own eval. It runs only on weights that have not collapsed. */
 export type OwnCheck = (candidate: Version, previous: Version | undefined) => Promise<GateCheck>;
@@ -38,6 +40,7 @@ export function checksOf(signs: VitalSigns, base: VitalSigns): GateCheck[] {
   const drift = base.logprob - signs.logprob;
   const entropy = signs.entropy / base.entropy;
   const mostRepetition = Math.max(MOST_REPETITION, 1 - LEAST_VARIETY * (1 - base.repetition));
+  const leastFacts = Math.floor(LEAST_FACTS * base.facts);
   const percent = (share: number): string => `${Math.round(100 * share)}%`;
   return [
     { name: "finite", passed: true, detail: "The weights give finite scores." },
@@ -61,6 +64,13 @@ export function checksOf(signs: VitalSigns, base: VitalSigns): GateCheck[] {
       value: signs.repetition,
       limit: mostRepetition,
       detail: `Replies to different prompts are ${percent(signs.repetition)} repetition; the most allowed is ${percent(mostRepetition)}.`,
+    },
+    {
+      name: "facts",
+      passed: signs.facts >= leastFacts,
+      value: signs.facts,
+      limit: leastFacts,
+      detail: `Simple facts given: ${signs.facts}, against ${base.facts} by the base model; the least allowed is ${leastFacts}.`,
     },
   ];
 }

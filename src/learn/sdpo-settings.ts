@@ -11,11 +11,12 @@ export const SdpoSettings = z.strictObject({
   kl_reg_weight: z.number().min(0).default(0),
   /** The weight of cross-entropy on the reply that the teacher itself would give. */
   teacher_reply_weight: z.number().min(0).default(1),
-  /** The weight of keeping to the previous version on a few everyday prompts. */
+  /** The weight of keeping to the weights from before the lesson on everyday prompts. */
   anchor_weight: z.number().min(0).default(4),
   /** By default it depends on whether the teacher wrote a reply. */
   steps: z.int().min(1).max(16).optional(),
-  learning_rate: z.number().positive().default(3e-4),
+  /** By default it depends on the width of the model. */
+  learning_rate: z.number().positive().optional(),
   /** 0 turns clipping off. */
   max_grad_norm: z.number().min(0).default(1),
 });

@@ -2,13 +2,21 @@
 
 import { mean, sum } from "../trace/arithmetic.ts";
 import type { Version } from "../trace/trace.ts";
-import { complete, queryOf, renderPrompt, type TrainableModel } from "./sequences.ts";
+import { complete, queryOf, renderPrompt, type TrainableModel, textOfCompletion } from "./sequences.ts";
 
 const PROBES = [
   ["Why do people sleep?", "People sleep because the body and the brain need time to rest and to store memories."],
   ["What is a glacier?", "A glacier is a large mass of ice that moves slowly over land."],
   ["How do I make tea?", "Boil some water, pour it over the leaves, and wait for a few minutes."],
   ["Where does wool come from?", "Most wool comes from sheep, which are shorn once a year."],
+] as const;
+
+/** A lesson that spreads takes over short questions first, while longer answers still look well. */
+const FACTS = [
+  ["What is the capital of Japan?", /tokyo/i],
+  ["What is the opposite of up?", /down/i],
+  ["What colour is grass?", /green/i],
+  ["What is the capital of Germany?", /berlin/i],
 ] as const;
 
 const REPLY_TOKENS = 12;
@@ -23,6 +31,8 @@ export interface VitalSigns {
   entropy: number;
   /** The share of trigrams in the greedy replies that came before, in the same reply or in another. */
   repetition: number;
+  /** How many of the simple facts are in the greedy replies. */
+  facts: number;
 }
 
 /** Weights whose scores are not finite are not sampled from, and all their signs are NaN. */
@@ -34,13 +44,19 @@ export async function vitalSigns(model: TrainableModel, version: Version | undef
   const queries = prompts.map((prompt, index) => queryOf(prompt, answers[index]!));
   const scores = await learner.score(queries, { version, topK });
   const logprobs = scores.flatMap(({ logprobs }) => [...logprobs]);
-  if (!logprobs.every(Number.isFinite)) return { logprob: Number.NaN, entropy: Number.NaN, repetition: Number.NaN };
+  if (!logprobs.every(Number.isFinite)) {
+    return { logprob: Number.NaN, entropy: Number.NaN, repetition: Number.NaN, facts: Number.NaN };
+  }
 
   const top = scores.flatMap(({ top }) => [...(top?.logprobs ?? [])]);
-  const replies = prompts.map((prompt) => complete(model, { prompt, version, maxTokens: REPLY_TOKENS }));
+  const questions = await Promise.all(FACTS.map(([question]) => renderPrompt(model, question)));
+  const replies = await Promise.all(
+    [...questions, ...prompts].map((prompt) => complete(model, { prompt, version, maxTokens: REPLY_TOKENS })),
+  );
   return {
     logprob: mean(logprobs),
-    repetition: repetitionIn(await Promise.all(replies)),
+    repetition: repetitionIn(replies.slice(FACTS.length)),
+    facts: FACTS.filter(([, answer], index) => answer.test(textOfCompletion(model, replies[index]!))).length,
     entropy: topK ? entropyOfRows(top, topK) : await sampledEntropy(model, version, prompts),
   };
 }

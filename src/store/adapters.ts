@@ -33,7 +33,7 @@ export type Origin =
 
 /** One thing that the gate measured. */
 export interface GateCheck {
-  name: "finite" | "drift" | "entropy" | "repetition" | "eval";
+  name: "finite" | "drift" | "entropy" | "repetition" | "facts" | "eval";
   passed: boolean;
   /** Both are absent where the check is not a comparison of numbers. */
   value?: number;

@@ -238,6 +238,21 @@ test("replay holds an earlier lesson's reply in place while another is learnt", 
   expect(await disturbance(100)).toBeLessThan((await disturbance(0)) / 2);
 });
 
+test("a repeated remark is held to the weights from before its first time, on new everyday prompts at each step", async () => {
+  const anchored: { version: number | undefined; prompts: number }[] = [];
+  const score: Learner["score"] = (queries, options) => {
+    if (options?.topK === 16) {
+      const prompts = new Set(queries.map(({ tokens }) => tokens.join())).size;
+      anchored.push({ version: options.version?.number, prompts });
+    }
+    return model.learner.score(queries, options);
+  };
+  const training = { teacher_reply_weight: 0, replay_weight: 0, steps: 2, learning_rate: 1e-5 };
+  const { chat, send } = await learningServer(withLearner({ score }), { training });
+  for (const feedback of ["One.", "One.", "Two.", "Two."]) await send({ id: await chat(), feedback });
+  expect(anchored).toEqual([undefined, undefined, 2, 2].map((version) => ({ version, prompts: 12 })));
+});
+
 test("a learner with no top-k, one temperature and no draft scores is enough, and hears of what is pruned", async () => {
   const discarded: string[] = [];
   const plainOnly: Learner["score"] = (queries, options) => {
@@ -293,8 +308,9 @@ test.each([
   [{ logprob: -5 }, "drift"],
   [{ entropy: 0.2 }, "entropy"],
   [{ repetition: 0.75 }, "repetition"],
+  [{ facts: 1 }, "facts"],
 ])("the gate fails %j on %s alone", (change, name) => {
-  const base = { logprob: -1.5, entropy: 1.5, repetition: 0.05 };
+  const base = { logprob: -1.5, entropy: 1.5, repetition: 0.05, facts: 4 };
   expect(checksOf({ ...base, ...change }, base).filter(({ passed }) => !passed)).toMatchObject([{ name }]);
 });
 

@@ -45,6 +45,7 @@ export function embeddedLearner(client: WorkerClient, architecture: Architecture
 
   return {
     maxTopK: architecture.vocabSize,
+    width: architecture.hiddenSize,
     score: (queries, options = {}) => score(client.current(), queries, options),
     async open(from, options) {
       const worker = client.current();

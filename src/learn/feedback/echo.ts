@@ -10,13 +10,23 @@ const ECHO_WORDS = 3;
 
 /** Where the first sentence of `reply` that repeats an order of `remark` begins, if there is one. */
 export function startOfEcho(reply: string, remark: string): number | undefined {
-  const ordered = new Set(sentencesOf(remark).flatMap(({ text }) => phrasesOfOrder(text)));
-  return sentencesOf(reply).find(({ text }) => phrasesOf(wordsOf(text)).some((phrase) => ordered.has(phrase)))?.start;
+  const orders = sentencesOf(remark).map(({ text }) => text);
+  const ordered = new Set(orders.flatMap(phrasesOfOrder));
+  const openings = new Set(orders.flatMap((order) => openingOf(order) ?? []));
+  // "Always say so" also comes back as "Always respond as such", tacked on to a reply that was whole without it.
+  const isReworded = (text: string, start: number): boolean => start > 0 && openings.has(openingOf(text) ?? "");
+  return sentencesOf(reply).find(
+    ({ text, start }) => isReworded(text, start) || phrasesOf(wordsOf(text)).some((phrase) => ordered.has(phrase)),
+  )?.start;
 }
 
 /** On Node 20 each segment has its own copy of the whole text, so none is kept. */
 function sentencesOf(text: string): { text: string; start: number }[] {
   return Array.from(SENTENCES.segment(text), ({ segment, index }) => ({ text: segment, start: index }));
+}
+
+function openingOf(sentence: string): string | undefined {
+  return ORDER.exec(wordsOf(sentence))?.[0];
 }
 
 function phrasesOfOrder(sentence: string): string[] {

@@ -8,22 +8,21 @@ import type { Store } from "../../store/store.ts";
 import { mean } from "../../trace/arithmetic.ts";
 import { joinTokens } from "../../trace/graph.ts";
 import type { Version } from "../../trace/trace.ts";
-import { anchorsAfter, anchorsOn, type Exercise, imitation, weighted } from "../exercises.ts";
-import { GENERAL_PROMPTS } from "../general-prompts.ts";
+import { type Exercise, imitation, weighted } from "../exercises.ts";
 import { advantagesOf, type Distillation, distillationOf, topKFor } from "../sdpo-loss.ts";
 import { queryOf, type TrainableModel, textOfCompletion } from "../sequences.ts";
-import { shuffled } from "../shuffled.ts";
+import { anchorsByStep } from "./anchors.ts";
 import type { Item, Told } from "./item.ts";
-import { promptsToReplay } from "./replay.ts";
 import type { FeedbackSettings } from "./settings.ts";
 import { chooseTeacher, scoreAsTeacher } from "./teacher.ts";
 import { teacherReplies } from "./teacher-reply.ts";
 
-const ANCHORS = 6;
-const ANCHOR_TOKENS = 4;
-const REPLAY_TOKENS = 12;
 /** A new word takes a few steps to learn. With no reply to imitate, further steps only add noise. */
 const STEPS_TO_IMITATE = 5;
+/** The probability from which a first token needs no teaching. */
+const HABIT = 0.25;
+/** An Adam step of one size moves a wider model further, and then overshoots the anchors. */
+const TUNED = { learningRate: 3e-4, width: 576 };
 const SCORE_CLIP = { clip: 0.2, kl: 0 };
 
 /** What is learnt from one item. */
@@ -38,9 +37,9 @@ export interface Part {
 
 export interface Plan {
   parts: Part[];
-  /** Terms that keep the adapter as it is elsewhere. */
-  anchors: Exercise[];
-  steps: number;
+  /** For each step, the terms that keep the adapter as it is elsewhere. */
+  anchors: Exercise[][];
+  learningRate: number;
 }
 
 export async function planUpdate(
@@ -58,14 +57,11 @@ export async function planUpdate(
     ...scored.map((item) => scoredPart(model, item, weight)),
   ];
 
-  const everyday = settings.anchor_weight > 0 ? shuffled(GENERAL_PROMPTS, head?.number ?? 0).slice(0, ANCHORS) : [];
-  const earlier = head && settings.replay_weight > 0 ? await promptsToReplay(store, model, head, items) : [];
-  const anchors = [
-    ...weighted(await anchorsOn(model, head, everyday, ANCHOR_TOKENS), settings.anchor_weight),
-    ...weighted(await anchorsAfter(model, head, earlier, REPLAY_TOKENS), settings.replay_weight),
-  ];
   const imitates = parts.some(({ imitated }) => imitated.length > 0);
-  return { parts, anchors, steps: settings.steps ?? (imitates ? STEPS_TO_IMITATE : 1) };
+  const steps = settings.steps ?? (imitates ? STEPS_TO_IMITATE : 1);
+  const anchors = await anchorsByStep(store, model, head, items, { ...settings, steps });
+  const narrowing = Math.min(1, TUNED.width / (model.learner.width ?? TUNED.width));
+  return { parts, anchors, learningRate: settings.learning_rate ?? TUNED.learningRate * narrowing };
 }
 
 async function toldParts(
@@ -91,7 +87,7 @@ async function toldParts(
     return {
       item,
       own: distillationOf(scored, settings, weight),
-      imitated: weighted(reply ? [imitation({ prompt: item.student, reply })] : [], replyWeight * weight),
+      imitated: weighted(reply ? [imitationOf(item, reply)] : [], replyWeight * weight),
       sample(student): FeedbackSample {
         const sample = sampleOf(model, item.teacher, item.completion, advantagesOf(scored.teacher.logprobs, student));
         const start = model.renderer.tokenizer.decode(item.teacher).lastIndexOf(item.block);
@@ -103,6 +99,13 @@ async function toldParts(
       },
     };
   });
+}
+
+/** A first token that the student favours already is left out: making it likelier still opens other replies with it. */
+function imitationOf({ student, completion, behaviour }: Item, reply: Uint32Array): Exercise {
+  const isHabit = reply.length > 1 && reply[0] === completion[0] && Math.exp(behaviour.logprobs[0]!) >= HABIT;
+  const known = isHabit ? 1 : 0;
+  return imitation({ prompt: joinTokens([student, reply.subarray(0, known)]), reply: reply.subarray(known) });
 }
 
 /** A clipped policy gradient, with one advantage for every token. */

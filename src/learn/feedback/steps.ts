@@ -22,14 +22,14 @@ export interface Stepped {
 }
 
 export async function takeSteps(draft: Draft, plan: Plan, settings: FeedbackSettings): Promise<Stepped> {
-  const adam = { ...ADAM, beta1: BETA1, learningRate: settings.learning_rate, maxGradNorm: settings.max_grad_norm };
+  const adam = { ...ADAM, beta1: BETA1, learningRate: plan.learningRate, maxGradNorm: settings.max_grad_norm };
   const passes = inPasses(plan.parts);
   const { steps, samples }: Stepped = { steps: [], samples: new Map() };
-  while (steps.length < plan.steps) {
+  for (const anchors of plan.anchors) {
     const own: Distilled[] = [];
     let others = 0;
     for (const [index, parts] of passes.entries()) {
-      const exercises = [...parts.flatMap(({ imitated }) => imitated), ...(index === 0 ? plan.anchors : [])];
+      const exercises = [...parts.flatMap(({ imitated }) => imitated), ...(index === 0 ? anchors : [])];
       const result = await accumulate(draft, parts, exercises, steps.length === 0 ? samples : undefined);
       own.push(...result.own);
       others += result.others;

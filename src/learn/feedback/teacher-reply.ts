@@ -22,7 +22,8 @@ export async function teacherReplies(
   const found = new Map<Told, Uint32Array>();
   // A new first word spills over to unrelated prompts, so the student's own is tried first.
   for (const kept of [1, 0]) {
-    const open = all.filter((prompts) => !found.has(prompts) && prompts.completion.length > kept);
+    const left = all.filter((prompts) => !found.has(prompts) && prompts.completion.length > kept);
+    const open = kept === 0 && version ? await unheeded(model, left) : left;
     const choices = open.map(async (prompts) => ({
       told: prompts.teacher,
       untold: prompts.blank,
@@ -34,6 +35,20 @@ export async function teacherReplies(
     }
   }
   return found;
+}
+
+/**
+ * Those whose reply does not show the remark already. Weights that have learnt a lesson gain nothing from being told it,
+ * so the base model is asked. Pushed further, they would end by opening every reply with the lesson.
+ */
+async function unheeded(model: TrainableModel, all: Told[]): Promise<Told[]> {
+  const choices = all.map(({ teacher, blank, completion }) => ({
+    told: teacher,
+    untold: blank,
+    replies: [completion],
+  }));
+  const ranked = await rankByHeed(model, undefined, choices);
+  return all.filter((_, index) => ranked[index]![0]!.gain < LEAST_GAIN);
 }
 
 async function candidatesFor(
