@@ -1,11 +1,12 @@
 // Builds the package, on `npm ci`, `npm pack` and an install from git.
 import { execSync } from "node:child_process";
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 
 const dist = new URL("../dist/", import.meta.url);
+const command = new URL("cli/main.js", dist);
 
-// npm also runs this before each `npx turnloom` in a checkout, where a server may be running from the build.
-if (process.env.npm_command === "exec" && existsSync(new URL("cli/main.js", dist))) process.exit(0);
+// npm also runs this on the first `npx turnloom` in a checkout, where a server may be running from the build.
+if (process.env.npm_command === "exec" && existsSync(command)) process.exit(0);
 
 // Files that the source no longer has would stay in the package.
 rmSync(dist, { recursive: true, force: true });
@@ -17,3 +18,6 @@ const { scripts: _, ...rest } = JSON.parse(readFileSync(manifest, "utf8"));
 writeFileSync(manifest, JSON.stringify(rest, null, 2));
 
 execSync("tsc && vite build", { stdio: "inherit" });
+
+// npx makes it executable only when it first links it, which a later build would undo.
+chmodSync(command, 0o755);
