@@ -20,8 +20,10 @@ function linesUnder(path: string): string[] {
 }
 
 const SOURCES = ["undici/lib", "apache-arrow/src", "protobufjs/src", "ai/src", "zod/src/v4/core"];
-/** Without lines of data, or characters that a cut could halve. */
-const CODE = SOURCES.flatMap(linesUnder).filter((line) => line.length < 200 && !/[\ud800-\udfff]/.test(line));
+/** Characters that a cut could halve, and a tag that Turnloom encodes as text where the peers see a control token. */
+const AWKWARD = /[\ud800-\udfff]|<\/?think>/;
+/** Without lines of data. */
+const CODE = SOURCES.flatMap(linesUnder).filter((line) => line.length < 200 && !AWKWARD.test(line));
 const ALL_CODE = CODE.join("\n");
 const PROSE = [
   ...new Set(linesUnder("@types/node").flatMap((line) => /^ *\* ([A-Za-z].{50,120})$/.exec(line)?.[1] ?? [])),
