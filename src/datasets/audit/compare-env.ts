@@ -107,7 +107,10 @@ export function compareWithEnv(
       else if (nearest.opening.earlier.length > 0) notes.push(noteOn(nearest.opening.agent));
       else {
         const result = await replay(stage, model, candidates[0]!.row, nearest.opening);
-        if (result.finding) result.finding.message += " No task opens as any row does, so this is against the nearest.";
+        if (result.finding) {
+          result.finding.againstNearest = true;
+          result.finding.message += " No task opens as any row does, so this is against the nearest.";
+        }
         results.set(candidates[0]!, result);
       }
     }

@@ -36,6 +36,8 @@ export interface Finding {
   /** The position of the first token at fault, from 0. */
   token?: number;
   context?: TokenContext;
+  /** Set where no task opens as any row does, so that the row was compared with a task that may not be its own. */
+  againstNearest?: true;
 }
 
 export interface Fault extends Finding {

@@ -43,7 +43,8 @@ const configSchema = z.looseObject({
 export function readLoraSettings(folder: string): LoraSettings {
   if (isRemoteVersion(folder)) {
     throw new UsageError(
-      `The adapter in ${folder} was trained on a Tinker server, which holds its weights. Use --engine tinker, or fetch them with \`turnloom adapters export\`.`,
+      `The adapter in ${folder} was trained on a Tinker server, which holds its weights. ` +
+        `Use --engine tinker, or fetch them with \`turnloom adapters export\`.`,
     );
   }
   const path = join(folder, CONFIG_FILE);
@@ -51,7 +52,8 @@ export function readLoraSettings(folder: string): LoraSettings {
   const feature = unsupportedFeature(json);
   if (feature) {
     throw new UsageError(
-      `The adapter in ${folder} uses ${feature}, and Turnloom runs only plain LoRA. Merge it into its model with PEFT's merge_and_unload() and pass the result as --model.`,
+      `The adapter in ${folder} uses ${feature}, and Turnloom runs only plain LoRA. ` +
+        `Merge it into its model with PEFT's merge_and_unload() and pass the result as --model.`,
     );
   }
   const config = parseAs(configSchema, json, path);

@@ -64,7 +64,7 @@ export async function compareFileWithEnv(model: RenderingModel, path: string, en
   if (candidates.length === 0) return [];
   const { faults, contexts } = await compareWithEnv(env, model, candidates, REPLAYED);
   // A file may be about other questions than the environment's.
-  const fault = faults.find(({ message }) => !message.includes("No task opens as any row does"));
+  const fault = faults.find(({ againstNearest }) => !againstNearest);
   if (fault) throw refusal(fault);
   return contexts;
 }
