@@ -71,6 +71,7 @@ export function openingCommands(scale: number): Command[] {
     fixed("check: a chat of 50 turns", "check long.jsonl TINY --max-length 1000000"),
     fixed("eval: 200 episodes", quiz),
     fixed("eval: 200 episodes again", `${quiz} --seed 1`),
+    fixed("eval --resume: 200 episodes, all kept", `${quiz} --resume`),
     ["eval --show: 200 episodes", () => `eval --show ${runs()[0]}`],
     ["eval --rescore: 200 episodes", () => `eval quiz.mjs --rescore ${runs()[1]}`],
     ["compare: 100 tasks", () => `compare ${runs().join(" ")}`],
@@ -84,6 +85,7 @@ export function openingCommands(scale: number): Command[] {
     ),
     fixed("import: 200 episodes", "import verifiers.out --home other"),
     fixed("eval sql: 10 tasks", `eval sql --policy gold --limit ${10 * scale}`),
+    fixed("eval sql-pipeline: 10 tasks", `eval sql-pipeline --policy gold --limit ${10 * scale}`),
     fixed("run: 20 calls", `run STUB -- ${process.execPath} agent.mjs ${20 * scale}`),
     fixed("train sft: 8 rows", `train chats.jsonl --method sft --adapter taught ${training}`),
     fixed("train traffic: 1 step, from 600 traces", "train traffic --method sft --steps 1 TINY"),
@@ -94,6 +96,10 @@ export function openingCommands(scale: number): Command[] {
     fixed(
       "teach: 8 prompts and 1 step",
       `teach Rhyme --always --adapter taught --prompts prompts.jsonl --steps ${scale} --max-tokens 2 TINY`,
+    ),
+    fixed(
+      "teach --preference: 1 batch",
+      `teach --preference identity --batches ${scale} --measure-every ${scale} --max-tokens 2 TINY`,
     ),
   ];
 }

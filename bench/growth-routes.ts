@@ -1,4 +1,5 @@
 // The routes, on the store that the commands have filled. A name with no size means that only the store grows.
+import { setTimeout } from "node:timers/promises";
 import type { TokenModel } from "../src/gateway/model.ts";
 import { chatOf, runs } from "./growth-commands.ts";
 
@@ -14,14 +15,16 @@ const { indexSlice }: typeof import("../src/server/dashboard/text-index.ts") = a
   "../dist/server/dashboard/text-index.js"
 );
 
-/** The tiny model learns for real, but answers at once, with as many tokens as it may. */
+/** The tiny model learns for real, but answers at once, with as many tokens as it may, and with experts. */
 function answeringAtOnce(model: TokenModel): TokenModel {
-  const { logprobKind, supports } = model.sampler;
-  const sample: TokenModel["sampler"]["sample"] = async function* ({ maxTokens }) {
+  const { logprobKind } = model.sampler;
+  const supports = new Set([...model.sampler.supports, "routing" as const]);
+  const sample: TokenModel["sampler"]["sample"] = async function* ({ prompt, maxTokens, routingFrom = 0 }) {
     for (let at = 0; at < maxTokens; at++) {
       yield { type: "tokens", tokens: Uint32Array.of(97 + (at % 26)), logprobs: Float32Array.of(-5) };
     }
-    yield { type: "end", finishReason: "length" };
+    const experts = new Uint8Array(prompt.length + maxTokens - 1 - routingFrom);
+    yield { type: "end", finishReason: "length", routing: { start: routingFrom, layers: 1, topK: 1, experts } };
   };
   return { ...model, sampler: { contextLength: 1e6, logprobKind, supports, sample, close: async () => {} } };
 }
@@ -113,14 +116,16 @@ async function recordRoutes(ask: Ask, scale: number): Promise<Route[]> {
   const batch = (repeat: number): object[] =>
     Array.from({ length: scale }, (_, at) => ({ lora_id: "lora0", id: replies[1], feedback: `Say ${repeat} ${at}.` }));
 
-  const get = (path: string, size = ""): Route => [
-    `GET ${path.replace(baseline, "RUN").replace(candidate, "RUN").replace(update.id, "ID").replace(remark.id, "ID")}${size}`,
-    () => ask(`GET ${path}`),
-  ];
+  const lesson = (await ask("GET /api/runs")).lessons.at(-1);
+  const anyId = new RegExp([baseline, candidate, update.id, remark.id, lesson.id].join("|"), "g");
+
+  const get = (path: string, size = ""): Route => [`GET ${path.replace(anyId, "ID")}${size}`, () => ask(`GET ${path}`)];
   const action = (name: string): Promise<Json> => ask(`POST /api/adapters/taught/${name}`, { version: 2 });
   return [
     ...["/", "/health", "/metrics", "/v1/health", "/v1/eval", "/v1/dashboard"].map((path) => get(path)),
     ...["/api/runs", "/api/updates", `/api/updates/${update.id}`, `/v1/feedback/${remark.id}`].map((path) => get(path)),
+    get(`/api/lessons/${lesson.id}`),
+    get("/api/traces/long/experts?node=1&token=0", ": 20 turns"),
     ...["", "?q=prime", "?q=absent", "?only=errors", "?only=feedback", "?user=ann", "?tag=absent"].map((query) =>
       get(`/api/traces${query}`),
     ),
@@ -143,5 +148,16 @@ async function recordRoutes(ask: Ask, scale: number): Promise<Route[]> {
     ["POST /v1/feedback: 1 remark, learned", (repeat) => ask("POST /v1/feedback", { requests: batch(repeat) })],
     ["POST /t/long/v1/chat/completions: the turn after 20", nextTurn],
     ["POST /v1/traces/long/close: 20 turns", () => ask("POST /v1/traces/long/close", {})],
+    ["POST /api/teach: a whole lesson", (repeat) => teachToEnd(ask, `lesson${repeat}`)],
+    ["POST /api/teach/stop", () => ask("POST /api/teach/stop", {})],
   ];
+}
+
+async function teachToEnd(ask: Ask, adapter: string): Promise<void> {
+  let lesson = await ask("POST /api/teach", { sentence: 'Start every reply with "Hi".', adapter });
+  while (lesson.status === "running") {
+    await setTimeout(100);
+    ({ lesson } = await ask("GET /api/state"));
+  }
+  if (lesson.error) throw new Error(lesson.error);
 }
