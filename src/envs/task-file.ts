@@ -27,7 +27,8 @@ const READERS: Record<string, (path: string) => AsyncIterable<Row>> = {
 
 /**
  * Streams tasks from JSONL, a JSON array, CSV, TSV or Parquet, and checks each against `schema`.
- * A field may be named in another letter case than the schema's. A CSV cell is a string, or missing if it is empty. Read a number with `z.coerce.number()`.
+ * A field may be named in another letter case than the schema's. A CSV cell is a string, or missing if it is empty.
+ * Read a number with `z.coerce.number()`.
  *
  * @example
  * tasks: taskFile(new URL("./quiz.jsonl", import.meta.url), z.object({ question: z.string(), answer: z.string() }))
