@@ -77,15 +77,16 @@ async function compare({ label, folder }: BenchModel, step: Step, store: Store, 
     // This also gives both sides an adapter that is not zero.
     const { adapter } = await takeStep(model, store, WARM_UP);
     const start = requireVersion(store, adapter, model.name);
-    const ours = await takeStep(model, store, step, adapter);
     const theirs = await withProgram(torchCommand("grpo.py", folder, start.folder, scratch), async (peer) => {
       await peer.ask({ ...WARM_UP, learningRate: 0 });
       return peer.ask<PeerStep>({ ...step, learningRate: LEARNING_RATE });
     });
 
     const lossTokens = sum(theirs.rollouts.map(({ positions }) => positions.length));
-    checkAgreement("count of trained tokens", ours.lossTokens, lossTokens, 1e-9);
+    // The check comes first, to touch our memory as the peer's trial of micro-batches touches its own.
     const gradNorm = await gradNormOn(model, start, theirs.rollouts, step.groupSize);
+    const ours = await takeStep(model, store, step, adapter);
+    checkAgreement("count of trained tokens", ours.lossTokens, lossTokens, 1e-9);
     checkAgreement("gradient's norm", gradNorm, theirs.gradNorm, GRADIENT_TOLERANCES[theirs.precision]);
     return {
       name: "grpo",

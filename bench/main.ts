@@ -41,12 +41,24 @@ const peers = new Set(chosen.flatMap((name) => BENCHMARKS[name]!));
 if (peers.size > 0) runToEnd("bash", "scripts/install-peers.sh", ...peers);
 runToEnd("npm", "run", "--silent", "build");
 
+const rounded = (value: number | null): number | null => value && Number(value.toPrecision(3));
+const readable = (row: Row): Row => ({
+  ...row,
+  ours: rounded(row.ours)!,
+  theirs: rounded(row.theirs),
+  ratio: rounded(row.ratio),
+});
+
 const rows: Row[] = [];
 for (const name of chosen) {
   console.error(`Running ${name}`);
   try {
-    const benchmark: { run(choice: Choice): Promise<Row[]> } = await import(`./${name}.ts`);
-    rows.push(...(await benchmark.run({ model: values.model, case: values.case })));
+    const benchmark: { run(choice: Choice): Promise<Row[]> | AsyncIterable<Row> } = await import(`./${name}.ts`);
+    for await (const row of await benchmark.run({ model: values.model, case: values.case })) {
+      rows.push(row);
+      // A run takes hours, and one that is stopped should leave its figures.
+      console.error(JSON.stringify(readable(row)));
+    }
   } catch (error) {
     // The others take many minutes, and their figures are still good.
     console.error(`The benchmark ${name} failed.`, error);
@@ -54,9 +66,5 @@ for (const name of chosen) {
   }
 }
 
-const rounded = (value: number | null): number | null => value && Number(value.toPrecision(3));
 if (values.json) console.log(JSON.stringify(rows, null, 2));
-else
-  console.table(
-    rows.map((row) => ({ ...row, ours: rounded(row.ours), theirs: rounded(row.theirs), ratio: rounded(row.ratio) })),
-  );
+else console.table(rows.map(readable));

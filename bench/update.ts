@@ -62,25 +62,21 @@ const CASES: Record<string, Case> = {
 /** How far the peer's may be from ours, relatively. */
 const TOLERANCES = { fp32: { loss: 1e-4, gradNorm: 1e-3 }, bf16: { loss: 0.03, gradNorm: 0.25 } };
 
-export async function run(choice: Choice = {}): Promise<Row[]> {
+export async function* run(choice: Choice = {}): AsyncGenerator<Row> {
   const cases = casesOf(choice, CASES);
-  const rows: Row[] = [];
   for await (const model of modelsOf(choice)) {
-    await withScratch(async (scratch) => {
-      const adapter = join(scratch, "adapter");
-      await writeAdapter(model.folder, adapter);
-      for (const one of cases) rows.push(...(await compare(model, adapter, one)));
-    });
+    for (const one of cases) yield* await withScratch((scratch) => compare(model, join(scratch, "adapter"), one));
   }
-  return rows;
 }
 
 /** The sides take turns as processes, since both together would not fit in memory. */
 async function compare(model: BenchModel, adapter: string, work: Case): Promise<Row[]> {
+  await writeAdapter(model.folder, adapter);
   const sequences = await work.sequences(model);
   const args = [...process.execArgv, inCheckout("bench/update-job.ts"), model.folder, adapter];
   const ours = await withProgram({ name: "Turnloom", file: process.execPath, args }, async (job) => {
-    await job.ask({ sequences: WARM_UP });
+    // Memory is slow when it is first touched. In a group, the peer pays for that in its trial of micro-batches.
+    await job.ask({ sequences: sequences.length > 1 ? sequences : WARM_UP });
     return fastestRound(PATIENCE_SECONDS, () => job.ask<Measured>({ sequences }));
   });
   const theirs = await withProgram(torchCommand("update.py", model.folder, adapter), async (peer) => {

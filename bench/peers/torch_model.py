@@ -55,7 +55,10 @@ def fits_in_memory(model, tokens):
 
 
 def best_micro_batch(model, count, length):
-    """Doubles the size for as long as that makes the layers' passes over a sequence cheaper."""
+    """Doubles the size for as long as that makes the layers' passes over a sequence cheaper.
+
+    The trial also warms the process's memory up, so it runs even where only one size fits.
+    """
     layers = model.get_base_model().model
 
     def seconds_each(size):
@@ -66,7 +69,7 @@ def best_micro_batch(model, count, length):
 
     sizes = [size for size in (1, 2, 4, 8) if count % size == 0 and size * length <= MOST_BATCH_TOKENS]
     sizes = [size for size in sizes if fits_in_memory(model, size * length)]
-    if len(sizes) < 2:
+    if count == 1 or not sizes:
         return 1
     best, least = 1, seconds_each(1)
     for size in sizes[1:]:

@@ -10,7 +10,11 @@ import type { Architecture } from "../architecture.ts";
 import type { Graph, Value } from "./graph.ts";
 import type { Attributes } from "./onnx.ts";
 
-export function bundleAttention(graph: Graph, { heads, keyHeads, headSize }: Architecture): Value {
+/** `apart` is for a bundle with no common slots, which would crash the kernel. It takes a third of the operations. */
+export function bundleAttention(
+  graph: Graph,
+  { heads, keyHeads, headSize }: Architecture,
+): { sharing: Value; apart: Value } {
   const group = heads / keyHeads;
   const scoring = { transB: 1, alpha: { float: headSize ** -0.5 } };
   function timesSeen(x: Value, cache: string, slots: string, attributes?: Attributes): Value {
@@ -24,11 +28,15 @@ export function bundleAttention(graph: Graph, { heads, keyHeads, headSize }: Arc
 
   const queries = graph.reshape(graph.input("queries"), 0, keyHeads, group, headSize);
   const ofCommon = timesSeen(graph.reshape(swapped(queries), keyHeads, -1, headSize), "keys", "commonSlots", scoring);
-  const ofOwn = swapped(graph.add(timesSeen(queries, "keys", "ownSlots", scoring), graph.input("mask")));
-  const scores = [ofCommon, ofOwn].map((part) => graph.op("Flatten", [part], { axis: -1 }));
+  const ofOwn = graph.add(timesSeen(queries, "keys", "ownSlots", scoring), graph.input("mask"));
+  const scores = [ofCommon, swapped(ofOwn)].map((part) => graph.op("Flatten", [part], { axis: -1 }));
   const weights = graph.op("Softmax", [graph.op("Concat", scores, { axis: 1 })]);
   const [onCommon, onOwn] = graph.splitInTwo(weights, graph.input("widths", "int64"));
   const fromCommon = timesSeen(shapedLike(ofCommon, onCommon), "values", "commonSlots");
-  const fromOwn = timesSeen(swapped(shapedLike(ofOwn, onOwn)), "values", "ownSlots");
-  return graph.reshape(graph.add(swapped(graph.reshape(fromCommon, keyHeads, -1, group, headSize)), fromOwn), 0, -1);
+  const fromOwn = timesSeen(swapped(shapedLike(swapped(ofOwn), onOwn)), "values", "ownSlots");
+  const fromBoth = graph.add(swapped(graph.reshape(fromCommon, keyHeads, -1, group, headSize)), fromOwn);
+  return {
+    sharing: graph.reshape(fromBoth, 0, -1),
+    apart: graph.reshape(timesSeen(graph.op("Softmax", [ofOwn]), "values", "ownSlots"), 0, -1),
+  };
 }

@@ -14,7 +14,7 @@ interface Lane {
 
 export interface Bundle {
   lanes: Lane[];
-  /** How many slots every path starts with: never none, which would crash the kernel, and never all of a path. */
+  /** How many slots every path starts with: never all of a path, and none for a row alone. */
   common: number;
   longest: number;
 }
@@ -36,11 +36,11 @@ export function planBundles(runs: readonly number[][], slots: readonly number[],
   for (const next of alone.sort((a, b) => comparePaths(a.lanes[0]!.path, b.lanes[0]!.path))) {
     const last = bundles.at(-1);
     const both = last && joined(last, next);
-    if (both && both.common > 0 && ownSlotsOf(both) <= MOST_OWN_SLOTS && costOf(both) <= costOf(last) + costOf(next)) {
+    if (both && ownSlotsOf(both) <= MOST_OWN_SLOTS && costOf(both) <= costOf(last) + costOf(next)) {
       bundles[bundles.length - 1] = both;
     } else bundles.push(next);
   }
-  return bundles;
+  return bundles.map((bundle) => (bundle.lanes.length === 1 ? { ...bundle, common: 0 } : bundle));
 }
 
 function pathTo(slot: number, parents: Int32Array): Int32Array {

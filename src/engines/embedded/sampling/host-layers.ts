@@ -14,7 +14,7 @@ const LONGEST_BUNDLED_RUN = 20;
 
 /** One run of an attention graph, in each layer. */
 interface Sight {
-  kind: "block" | "bundle";
+  kind: "block" | "sharing" | "apart";
   rows: number[];
   feeds: Feeds;
 }
@@ -30,10 +30,12 @@ export class HostLayers implements CachedLayers {
     const { layers, keyHeads, headSize } = model.architecture;
     const matrix = (): Tensor => zeros(capacity, keyHeads * headSize);
     const graph = new Graph();
+    const { sharing, apart } = bundleAttention(graph, model.architecture);
     this.#model = model;
     this.#attend = {
       block: host.program(graph, { attended: attention(graph, model.architecture).attended }),
-      bundle: host.program(graph, { attended: bundleAttention(graph, model.architecture) }),
+      sharing: host.program(graph, { attended: sharing }),
+      apart: host.program(graph, { attended: apart }),
     };
     this.#cache = Array.from({ length: layers }, () => ({ keys: matrix(), values: matrix() }));
   }
@@ -56,9 +58,9 @@ export class HostLayers implements CachedLayers {
       const readoutsOnly = layer === architecture.layers - 1;
       if (readoutsOnly && readouts.length === 0) return gatherRows(hidden, readouts);
       if (readoutsOnly && readouts.length < slots.length) sights = this.#sightsOf(readouts, step);
-      const memory = { block: byKeyHead(cached, architecture), bundle: cached };
       for (const { kind, rows, feeds } of sights) {
-        const result = await this.#attend[kind]({ queries: gatherRows(queries!, rows) }, memory[kind], feeds);
+        const memory = kind === "block" ? byKeyHead(cached, architecture) : cached;
+        const result = await this.#attend[kind]({ queries: gatherRows(queries!, rows) }, memory, feeds);
         scatterRows(attended, rows, result.attended!);
       }
       if (readoutsOnly) [hidden, attended] = [gatherRows(hidden, readouts), gatherRows(attended, readouts)];
@@ -84,7 +86,7 @@ export class HostLayers implements CachedLayers {
     const rest = runs.filter((run) => !continues(run)).flat();
     const bundles = planBundles(runs.filter(continues), slots, parents).map(
       (bundle): Sight => ({
-        kind: "bundle",
+        kind: bundle.common > 0 ? "sharing" : "apart",
         rows: bundle.lanes.map(({ row }) => row),
         feeds: bundleFeeds(bundle),
       }),
