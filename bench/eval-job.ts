@@ -1,6 +1,7 @@
 // The three-turn task for the built package's `evaluate`: eval-job.ts STUB_URL HOME.
 // Each line of JSON on standard input asks for one run, and one on standard output gives its outcome.
 import { createInterface } from "node:readline";
+import { peakBytesOf } from "./peak-memory.ts";
 import { STUB_MODEL, STUB_USAGE } from "./stub-models.ts";
 
 export interface Job {
@@ -48,7 +49,7 @@ async function runJob({ episodes, concurrency }: Job): Promise<Outcome> {
     model: STUB_MODEL,
     concurrency,
     onProgress({ tally }) {
-      if (tally.scored * 10 >= (peakBytes.length + 1) * episodes) peakBytes.push(process.resourceUsage().maxRSS * 1024);
+      if (tally.scored * 10 >= (peakBytes.length + 1) * episodes) peakBytes.push(peakBytesOf(process.pid));
     },
   });
   const seconds = (performance.now() - start) / 1000;

@@ -1,7 +1,9 @@
 // npm run bench [-- NAME...] [--json] [--model NAME] [--case NAME]
+import { fork } from "node:child_process";
+import { once } from "node:events";
 import { parseArgs } from "node:util";
 import type { Choice } from "./engine-cases.ts";
-import { runToEnd } from "./programs.ts";
+import { inCheckout, runToEnd } from "./programs.ts";
 import type { Row } from "./row.ts";
 
 /** Each is a file here that exports `run`, with the parts of scripts/install-peers.sh that it needs. */
@@ -49,21 +51,21 @@ const readable = (row: Row): Row => ({
   ratio: rounded(row.ratio),
 });
 
+const choice: Choice = { model: values.model, case: values.case };
 const rows: Row[] = [];
 for (const name of chosen) {
   console.error(`Running ${name}`);
-  try {
-    const benchmark: { run(choice: Choice): Promise<Row[]> | AsyncIterable<Row> } = await import(`./${name}.ts`);
-    for await (const row of await benchmark.run({ model: values.model, case: values.case })) {
-      rows.push(row);
-      // A run takes hours, and one that is stopped should leave its figures.
-      console.error(JSON.stringify(readable(row)));
-    }
-  } catch (error) {
-    // The others take many minutes, and their figures are still good.
-    console.error(`The benchmark ${name} failed.`, error);
-    process.exitCode = 1;
-  }
+  const child = fork(inCheckout("bench/one-benchmark.ts"), [name, JSON.stringify(choice)]);
+  child.on("message", (row: Row) => {
+    rows.push(row);
+    // A run is long, and one that is stopped should leave its figures.
+    console.error(JSON.stringify(readable(row)));
+  });
+  const [code] = await once(child, "close");
+  if (code === 0) continue;
+  // The others take many minutes, and their figures are still good.
+  console.error(`The benchmark ${name} failed.`);
+  process.exitCode = 1;
 }
 
 if (values.json) console.log(JSON.stringify(rows, null, 2));

@@ -4,12 +4,14 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { pythonIn } from "../test/support/python.ts";
 import { writeRollouts } from "./pairs-file.ts";
+import { peakBytesIn } from "./peak-memory.ts";
 import { inCheckout, withScratch } from "./programs.ts";
 import { median, type Row } from "./row.ts";
 
 const FILE_BYTES = 1e9;
 const ROUNDS = 3;
-const PRINT_PEAK = `data:text/javascript,process.on("exit", () => console.log(process.resourceUsage().maxRSS))`;
+const PRINT_PEAK = `data:text/javascript,import { readFileSync } from "node:fs";
+  process.on("exit", () => console.log(readFileSync("/proc/self/status", "utf8")))`;
 
 export async function run(): Promise<Row[]> {
   return withScratch(async (scratch) => {
@@ -56,12 +58,12 @@ interface Outcome {
   digest?: string;
 }
 
-/** The command's last line is its peak memory in KiB. Its output is removed, so that the next has the disk to itself. */
+/** The command ends by printing its process's status. Its output is removed, so that the next has the disk to itself. */
 function timed([program, ...args]: string[], out: string, withDigest: boolean): Outcome {
   const start = performance.now();
   const printed = execFileSync(program!, args, { encoding: "utf8" });
   const seconds = (performance.now() - start) / 1000;
-  const peakMb = (Number(printed.trim().split("\n").at(-1)) * 1024) / 1e6;
+  const peakMb = peakBytesIn(printed) / 1e6;
   const digest = withDigest
     ? execFileSync(pythonIn(), [inCheckout("bench/peers/pairs-digest.py"), out], { encoding: "utf8" })
     : undefined;

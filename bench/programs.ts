@@ -16,6 +16,7 @@ export interface Command {
 }
 
 export interface Program {
+  pid: number;
   nextLine(): Promise<string>;
   /** Sends one line of JSON, and parses the line that answers it. */
   ask<Answer>(question: unknown): Promise<Answer>;
@@ -61,6 +62,7 @@ export async function withProgram<T>(command: Command, use: (program: Program) =
   }
   try {
     return await use({
+      pid: child.pid!,
       nextLine,
       async ask(question) {
         child.stdin.write(`${JSON.stringify(question)}\n`);

@@ -11,5 +11,5 @@ const draft = await learner.open({ adapter: "bench", number: 1, folder });
 for await (const line of createInterface(process.stdin)) {
   // A learning rate of 0 takes as long as any other, and leaves every round with the same loss to check.
   const outcome = await update(draft, queriesOf(JSON.parse(line).sequences), 0);
-  console.log(JSON.stringify({ ...outcome, peakBytes: process.resourceUsage().maxRSS * 1024 }));
+  console.log(JSON.stringify(outcome));
 }

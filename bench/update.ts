@@ -20,7 +20,8 @@ import {
   torchCommand,
 } from "./engine-cases.ts";
 import { passFlops, shareRow } from "./machine.ts";
-import { inCheckout, withProgram, withScratch } from "./programs.ts";
+import { peakBytesOf } from "./peak-memory.ts";
+import { inCheckout, type Program, withProgram, withScratch } from "./programs.ts";
 import type { Row } from "./row.ts";
 import { LORA, type Outcome, queriesOf, replyTo, type Sequence, WARM_UP, writeAdapter } from "./update-work.ts";
 
@@ -77,14 +78,14 @@ async function compare(model: BenchModel, adapter: string, work: Case): Promise<
   const ours = await withProgram({ name: "Turnloom", file: process.execPath, args }, async (job) => {
     // Memory is slow when it is first touched. In a group, the peer pays for that in its trial of micro-batches.
     await job.ask({ sequences: sequences.length > 1 ? sequences : WARM_UP });
-    return fastestRound(PATIENCE_SECONDS, () => job.ask<Measured>({ sequences }));
+    return measure(job, { sequences });
   });
   const theirs = await withProgram(torchCommand("update.py", model.folder, adapter), async (peer) => {
     const settings = await peer.ask<PeerSettings>({ sequences });
-    return { ...settings, ...(await fastestRound(PATIENCE_SECONDS, () => peer.ask<Measured>({}))) };
+    return { ...settings, ...(await measure(peer, {})) };
   });
-  for (const measure of ["loss", "gradNorm"] as const) {
-    checkAgreement(measure, ours[measure], theirs[measure], TOLERANCES[theirs.precision][measure]);
+  for (const what of ["loss", "gradNorm"] as const) {
+    checkAgreement(what, ours[what], theirs[what], TOLERANCES[theirs.precision][what]);
   }
 
   const settings = [theirs.precision, `micro-batches of ${theirs.microBatch}`];
@@ -104,6 +105,13 @@ async function compare(model: BenchModel, adapter: string, work: Case): Promise<
   const memory =
     sequences.length === 1 ? [row(`${work.label}, peak memory`, "GB", ({ peakBytes }) => peakBytes / 1e9)] : [];
   return [time, ...memory, await shareRow(time, "flops", flops, ours.seconds)];
+}
+
+function measure(side: Program, job: object): Promise<Measured> {
+  return fastestRound(PATIENCE_SECONDS, async () => ({
+    ...(await side.ask<Outcome>(job)),
+    peakBytes: peakBytesOf(side.pid),
+  }));
 }
 
 /** The gold policy's, through the environment's real tools. They share a system prompt, with loss on the tool calls. */

@@ -6,7 +6,6 @@ It writes Arrow with pyarrow, since importing `datasets` and going through it wo
 import hashlib
 import json
 import os
-import resource
 import sys
 
 import pyarrow as pa
@@ -100,7 +99,7 @@ def main(path, out):
             split.flush()
             split.writer.close()
     print(f"{questions} questions, {trajectories} trajectories, {mixed} mixed, {rows} pairs, {borrowed} borrowed")
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (1024 if sys.platform == "darwin" else 1))
+    print(open("/proc/self/status").read())
 
 
 main(*sys.argv[1:])

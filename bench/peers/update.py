@@ -5,7 +5,6 @@ Each later line asks for one update, which is timed from the inside.
 """
 
 import json
-import resource
 import sys
 import time
 
@@ -59,5 +58,4 @@ micro_batch = best_micro_batch(model, len(sequences), longest)
 print(json.dumps({"precision": precision, "microBatch": micro_batch, "checkpointing": checkpointing}), flush=True)
 
 for _ in sys.stdin:
-    outcome = update(sequences, micro_batch)
-    print(json.dumps({**outcome, "peakBytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024}), flush=True)
+    print(json.dumps(update(sequences, micro_batch)), flush=True)
