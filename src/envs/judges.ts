@@ -5,7 +5,6 @@ import { type Asker, control, rank, yesOrNo } from "./verdicts.ts";
 
 const AGREES = "Does the answer agree with the reference, in whatever words?";
 const MEETS = "Does the answer meet the criterion?";
-const CONTROL = { question: "What is the capital of Spain?", right: "It is Madrid.", wrong: "It is Oslo." };
 
 interface JudgeOptions<Task, Data> {
   /** What the agent was asked. By default, the first user message of its trace. */
@@ -23,10 +22,10 @@ function answerOf<Task, Data>(outcome: Outcome<Task, Data>, options: JudgeOption
 }
 
 function yesOrNoControl(standard: object, ask: string): (asker: Asker) => Promise<void> {
-  return control(async (asker) => {
+  return control(async (asker, { question, right, wrong }) => {
     const accepts = async (answer: string): Promise<boolean> =>
-      (await yesOrNo(asker, { question: CONTROL.question, answer, ...standard }, ask)).yes;
-    return !(await accepts(CONTROL.wrong)) && accepts(CONTROL.right);
+      (await yesOrNo(asker, { question, answer, ...standard }, ask)).yes;
+    return !(await accepts(wrong)) && accepts(right);
   });
 }
 
@@ -99,8 +98,7 @@ function totalWeight(criteria: { weight: number }[]): number {
 export function rankingJudge<Task, Data>(
   options: JudgeOptions<Task, Data> & { criterion: string },
 ): GroupScorer<Task, Data> {
-  const check = control(async (asker) => {
-    const { question, right, wrong } = CONTROL;
+  const check = control(async (asker, { question, right, wrong }) => {
     const prefersRight = async (answers: string[]): Promise<boolean> =>
       (await rank(asker, question, answers, "Prefer the correct one."))[0] === right;
     return (await prefersRight([wrong, right])) && prefersRight([right, wrong]);

@@ -39,15 +39,32 @@ export async function rank(asker: Asker, question: unknown, answers: string[], c
   return order.map((number) => answers[number - 1]!);
 }
 
+interface Trial {
+  question: string;
+  right: string;
+  wrong: string;
+}
+
+/** Each takes two verdicts, so a judge that tosses a coin passes them all once in 256 runs. */
+const TRIALS: Trial[] = ["Oslo", "Lima", "Cairo", "Hanoi"].map((city) => ({
+  question: "What is the capital of Spain?",
+  right: "It is Madrid.",
+  wrong: `It is ${city}.`,
+}));
+
 /**
  * A small model gives one verdict whatever it is shown, which would pass for a score. So once in each eval, a judge
  * must tell a plainly right answer from a plainly wrong one. It is asked again only where it gave no verdict, since
  * a judge that guesses would pass in the end.
  */
-export function control(passes: (asker: Asker) => Promise<boolean>): (asker: Asker) => Promise<void> {
+export function control(passes: (asker: Asker, trial: Trial) => Promise<boolean>): (asker: Asker) => Promise<void> {
+  async function passesAll(asker: Asker): Promise<boolean> {
+    for (const trial of TRIALS) if (!(await passes(asker, trial))) return false;
+    return true;
+  }
   const results = new WeakMap<object, Promise<boolean>>();
   return async (asker) => {
-    const result = results.get(asker.scope) ?? passes(asker);
+    const result = results.get(asker.scope) ?? passesAll(asker);
     results.set(asker.scope, result);
     result.catch(() => results.delete(asker.scope));
     if (await result) return;

@@ -78,7 +78,7 @@ test("a ranking is mapped back through the shuffle, and equal answers tie", asyn
       .join(", "),
   );
   expect(scores.map(({ reward }) => reward)).toEqual([0.375, 1, 0.75, 0.375, 0]);
-  expect(provider.requests).toHaveLength(3);
+  expect(provider.requests).toHaveLength(9);
 });
 
 test.each([
@@ -96,6 +96,17 @@ test.each([
   );
   expect(summary).toMatchObject({ reward: null, errors: 2 });
   expect(summary.failures[0].message).toMatch(/plainly wrong answer/);
+});
+
+test.each([
+  [byReference, "Yes."],
+  [{ rewards: { rubric: rubricJudge({ criteria: ["It is right."] }) } }, "Yes."],
+  [byRank, "1, 2"],
+])("a judge whose first guesses are lucky scores nothing", async (scoring, guess) => {
+  let asked = 0;
+  const luckyAtFirst = (document) => (asked++ < 6 ? soundVerdict(document) : guess);
+  const { summary } = await judged(scoring, ["Lyon", "Nice"], () => guess, luckyAtFirst);
+  expect(summary).toMatchObject({ reward: null, errors: 2 });
 });
 
 test("a judge that has failed its control gets no second chance to guess", async () => {

@@ -36,7 +36,9 @@ test("the command-line agent changes its episode through MCP", async () => {
 });
 
 test("the judged task weighs its two judges", async () => {
-  const summary = await runExample("judged.ts", (prompt) => (/Oslo|A child|stays on/.test(prompt) ? "No." : "Yes."));
+  const summary = await runExample("judged.ts", (prompt) =>
+    /Oslo|Lima|Cairo|Hanoi|A child|stays on/.test(prompt) ? "No." : "Yes.",
+  );
   expect(summary).toMatchObject({ scored: 4, reward: 0.8 });
 });
 
